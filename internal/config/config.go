@@ -1,0 +1,144 @@
+// Package config reads and checks a Slipway config. The comments on its fields
+// become the descriptions in the JSON Schema.
+package config
+
+import (
+	"github.com/slipway-k8s/slipway/internal/ref"
+)
+
+// APIVersion is the only version of the config format.
+const APIVersion = "slipway/v1"
+
+// Config is everything that one run does.
+type Config struct {
+	// The version of this format: slipway/v1. The chart adds it.
+	APIVersion string `yaml:"apiVersion,required"`
+	// How long the whole run may take.
+	Timeout Duration `yaml:"timeout" default:"10m"`
+	// The DNS suffix of the cluster's Services.
+	ClusterDomain string `yaml:"clusterDomain" default:"cluster.local"`
+	// Random values, made once and never changed.
+	Secrets []Secret `yaml:"secrets"`
+	// The certificate authority. Needed by certificates and caBundles.
+	CA *CA `yaml:"ca"`
+	// TLS Secrets signed by the CA.
+	Certificates []Certificate `yaml:"certificates"`
+	// Where the CA is published.
+	CABundles []CABundle `yaml:"caBundles"`
+	// Objects made by others that must be ready before the databases.
+	WaitFor []Wait `yaml:"waitFor"`
+	// Databases, migrated in order.
+	Databases []Database `yaml:"databases"`
+	// Commands run in order, on every run, after the databases.
+	Tasks []Task `yaml:"tasks"`
+	// Objects created if absent, and never updated or pruned.
+	Objects []Object `yaml:"objects"`
+	// Workloads restarted when their certificates or schema change.
+	Workloads []Workload `yaml:"workloads"`
+	// The TLS handshakes that end a run.
+	Verify Verify `yaml:"verify"`
+}
+
+// Target is a reference with the options that all references take.
+type Target struct {
+	// Kind/name for a built-in kind, or plural.group/name.
+	Object ref.Ref `yaml:"ref,short"`
+	// The object's namespace, if it is not the Job's.
+	Namespace string `yaml:"namespace"`
+	// Whether it is fine for the object to be absent.
+	Optional bool `yaml:"optional"`
+}
+
+// Ref returns the reference in its namespace.
+func (t Target) Ref() ref.Ref { return t.Object.In(t.Namespace) }
+
+// Secret is a Secret of random values.
+type Secret struct {
+	// The Secret's name.
+	Secret string `yaml:"secret,required"`
+	// The Secret's namespace, if it is not the Job's.
+	Namespace string `yaml:"namespace"`
+	// The keys to fill.
+	Generate map[string]Random `yaml:"generate,required"`
+}
+
+// Ref names the Secret.
+func (s Secret) Ref() ref.Ref { return ref.Secret.Named(s.Namespace, s.Secret) }
+
+// Random describes one random value of letters and digits.
+type Random struct {
+	// The number of characters.
+	Length int `yaml:"length" default:"32"`
+}
+
+// Wait is an object that someone else makes.
+type Wait struct {
+	Target
+	// Keys that a Secret or ConfigMap must hold, with values that are not empty.
+	Keys []string `yaml:"keys"`
+	// A status condition that must be True, in place of the usual readiness.
+	Condition string `yaml:"condition"`
+}
+
+// Object is an object to create if it is absent.
+type Object struct {
+	// A built-in kind, or plural.group.
+	Resource ref.Resource `yaml:"resource,required"`
+	// The object's namespace, if it is not the Job's or in the manifest.
+	Namespace string `yaml:"namespace"`
+	// The object to create.
+	Manifest Manifest `yaml:"manifest,required"`
+	// Webhook configurations to get past for this one create, while they are unreachable.
+	BypassWebhooks []Target `yaml:"bypassWebhooks"`
+}
+
+// Ref names the object.
+func (o Object) Ref() ref.Ref { return o.Resource.Named(o.Namespace, o.Manifest.Name) }
+
+// Manifest is a Kubernetes object, passed on as it was written.
+type Manifest struct {
+	APIVersion, Kind string
+	Namespace, Name  string
+	JSON             []byte
+}
+
+// Workload is a Deployment, StatefulSet or DaemonSet, or all of one kind that match a selector.
+type Workload struct {
+	Target
+	// The kind that selector applies to.
+	Kind ref.Resource `yaml:"kind"`
+	// A label selector, in place of ref.
+	Selector string `yaml:"selector"`
+	// The Secrets whose change restarts it. By default, the certificates that its pods use.
+	Secrets []string `yaml:"secrets"`
+	// The databases whose change restarts it. By default all, unless it is in waitFor.
+	Databases []string `yaml:"databases"`
+}
+
+// Verify says which endpoints must complete a TLS handshake.
+type Verify struct {
+	// Under auto, a Service whose replicas are all unreachable is only a warning.
+	Mode VerifyMode `yaml:"mode" default:"auto"`
+	// What to verify. By default, the caBundles.
+	Targets []VerifyTarget `yaml:"targets"`
+}
+
+// VerifyTarget is an object with a caBundle, or a Service that a certificate names.
+// On a cluster-wide object, namespace tells the chart where its Service is.
+type VerifyTarget struct {
+	Target
+	// The port of a Service that has several.
+	Port int `yaml:"port"`
+}
+
+// VerifyMode says how strict verification is.
+type VerifyMode string
+
+// The verify modes.
+const (
+	VerifyAuto     VerifyMode = "auto"
+	VerifyRequired VerifyMode = "required"
+	VerifyDisabled VerifyMode = "disabled"
+)
+
+func (VerifyMode) choices() []string { return []string{"auto", "required", "disabled"} }

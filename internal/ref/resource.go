@@ -1,0 +1,93 @@
+package ref
+
+import (
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// Resource is a kind of object. Of a custom resource only Group and Plural are
+// known; the API server supplies the rest.
+type Resource struct {
+	Kind        string
+	Group       string
+	Version     string
+	Plural      string
+	ClusterWide bool
+}
+
+// The built-in kinds that Slipway itself reads or writes.
+var (
+	ConfigMap     = Resource{"ConfigMap", "", "v1", "configmaps", false}
+	Pod           = Resource{"Pod", "", "v1", "pods", false}
+	Secret        = Resource{"Secret", "", "v1", "secrets", false}
+	Service       = Resource{"Service", "", "v1", "services", false}
+	Event         = Resource{"Event", "", "v1", "events", false}
+	DaemonSet     = Resource{"DaemonSet", "apps", "v1", "daemonsets", false}
+	Deployment    = Resource{"Deployment", "apps", "v1", "deployments", false}
+	StatefulSet   = Resource{"StatefulSet", "apps", "v1", "statefulsets", false}
+	Job           = Resource{"Job", "batch", "v1", "jobs", false}
+	EndpointSlice = Resource{"EndpointSlice", "discovery.k8s.io", "v1", "endpointslices", false}
+
+	APIService        = Resource{"APIService", "apiregistration.k8s.io", "v1", "apiservices", true}
+	CRD               = Resource{"CustomResourceDefinition", "apiextensions.k8s.io", "v1", "customresourcedefinitions", true}
+	MutatingWebhook   = Resource{"MutatingWebhookConfiguration", "admissionregistration.k8s.io", "v1", "mutatingwebhookconfigurations", true}
+	ValidatingWebhook = Resource{"ValidatingWebhookConfiguration", "admissionregistration.k8s.io", "v1", "validatingwebhookconfigurations", true}
+)
+
+// BuiltIn lists the kinds that a config may name as Kind/name.
+func BuiltIn() []Resource {
+	return []Resource{
+		ConfigMap, Pod, Secret, Service, DaemonSet, Deployment, StatefulSet, Job,
+		APIService, CRD, MutatingWebhook, ValidatingWebhook,
+		{"Namespace", "", "v1", "namespaces", true},
+		{"PersistentVolumeClaim", "", "v1", "persistentvolumeclaims", false},
+		{"ServiceAccount", "", "v1", "serviceaccounts", false},
+		{"CronJob", "batch", "v1", "cronjobs", false},
+		{"Ingress", "networking.k8s.io", "v1", "ingresses", false},
+	}
+}
+
+// UnknownKindError is a name that is neither a built-in kind nor plural.group.
+type UnknownKindError struct{ Kind string }
+
+func (e UnknownKindError) Error() string {
+	return fmt.Sprintf("%q is not a built-in kind or plural.group", e.Kind)
+}
+
+// ParseResource reads a built-in kind or its plural in any letter case, or plural.group.
+func ParseResource(text string) (Resource, error) {
+	lower := strings.ToLower(text)
+	for _, r := range BuiltIn() {
+		if lower == strings.ToLower(r.Kind) || lower == r.Plural || lower == r.Plural+"."+r.Group {
+			return r, nil
+		}
+	}
+	plural, group, found := strings.Cut(lower, ".")
+	if !found || len(validation.IsDNS1123Subdomain(lower)) > 0 {
+		return Resource{}, UnknownKindError{text}
+	}
+	return Resource{Group: group, Plural: plural}, nil
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (r *Resource) UnmarshalText(text []byte) (err error) {
+	*r, err = ParseResource(string(text))
+	return err
+}
+
+// Named returns a reference to one object of this kind.
+func (r Resource) Named(namespace, name string) Ref {
+	if r.ClusterWide {
+		namespace = ""
+	}
+	return Ref{Resource: r, Namespace: namespace, Name: name}
+}
+
+func (r Resource) String() string {
+	if r.Kind != "" {
+		return r.Kind
+	}
+	return r.Plural + "." + r.Group
+}

@@ -1,0 +1,94 @@
+package retry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/problem"
+)
+
+// wait remembers the last cause of one wait and tells it on a timer, so that a
+// blocked attempt cannot silence it.
+type wait struct {
+	progress Progress
+	began    time.Time
+
+	mu      sync.Mutex
+	timer   *time.Timer
+	last    *problem.Problem
+	told    string
+	toldAt  time.Time
+	stopped bool
+}
+
+func startWait(progress Progress) *wait {
+	w := &wait{progress: progress, began: time.Now()}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.timer = time.AfterFunc(quietFor, w.tell)
+	return w
+}
+
+func (w *wait) note(err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.last = problem.From(err)
+}
+
+func (w *wait) noteIfFirst(err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.last == nil {
+		w.last = problem.From(err)
+	}
+}
+
+func (w *wait) tell() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.stopped {
+		return
+	}
+	next := quietFor
+	if w.last != nil && (w.last.Error() != w.told || time.Since(w.toldAt) >= repeatAfter) {
+		w.told, w.toldAt = w.last.Error(), time.Now()
+		w.progress.Waiting(w.last, time.Since(w.began))
+		next = 3 * quietFor // a cause that keeps changing must not flood the log
+	}
+	w.timer.Reset(next)
+}
+
+func (w *wait) stop() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.stopped = true
+	w.timer.Stop()
+}
+
+// end turns the last cause into the failure of a wait that ctx ended.
+func (w *wait) end(ctx context.Context) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	cause := ended{why: ctx.Err(), after: time.Since(w.began), last: w.last.Cause}
+	return &problem.Problem{Class: problem.ClassFailed, Object: w.last.Object, Cause: cause, Hint: w.last.Hint}
+}
+
+// ended is the cause of a wait that ran out or was interrupted.
+type ended struct {
+	why   error
+	after time.Duration
+	last  error
+}
+
+func (e ended) Error() string {
+	how := "interrupted"
+	if errors.Is(e.why, context.DeadlineExceeded) {
+		how = "timed out"
+	}
+	return fmt.Sprintf("%s after waiting %s: %v", how, e.after.Round(time.Second), e.last)
+}
+
+func (e ended) Unwrap() error { return e.why }
