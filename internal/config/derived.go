@@ -1,0 +1,66 @@
+package config
+
+import "github.com/slipway-k8s/slipway/internal/ref"
+
+// SetHome clears every namespace that is the Job's own, so that one object has
+// one reference however it was written.
+func (c *Config) SetHome(home string) {
+	for _, namespace := range c.namespaces() {
+		if *namespace == home {
+			*namespace = ""
+		}
+	}
+}
+
+// VerifyTargets returns what a run verifies.
+func (c *Config) VerifyTargets() []VerifyTarget {
+	if c.Verify.Mode == VerifyDisabled {
+		return nil
+	}
+	if len(c.Verify.Targets) > 0 {
+		return c.Verify.Targets
+	}
+	var targets []VerifyTarget
+	for _, bundle := range c.CABundles {
+		if bundle.Object.Resource != ref.ConfigMap {
+			targets = append(targets, VerifyTarget{Target: bundle.Target})
+		}
+	}
+	return targets
+}
+
+func (c *Config) namespaces() []*string {
+	var all []*string
+	target := func(t *Target) { all = append(all, &t.Namespace) }
+	from := func(f *From) {
+		if f != nil {
+			target(&f.Target)
+		}
+	}
+	if c.CA != nil {
+		all = append(all, &c.CA.Namespace)
+	}
+	each(c.Secrets, func(s *Secret) { all = append(all, &s.Namespace) })
+	each(c.Certificates, func(cert *Certificate) { all = append(all, &cert.Namespace) })
+	each(c.CABundles, func(b *CABundle) { target(&b.Target) })
+	each(c.WaitFor, func(w *Wait) { target(&w.Target) })
+	each(c.Tasks, func(t *Task) { from(t.From) })
+	each(c.Objects, func(o *Object) { all = append(all, &o.Namespace) })
+	each(c.Workloads, func(w *Workload) { target(&w.Target) })
+	each(c.Verify.Targets, func(t *VerifyTarget) { target(&t.Target) })
+	each(c.Databases, func(db *Database) {
+		if db.Commands != nil {
+			from(db.Commands.From)
+		}
+		if db.Connection != nil {
+			for _, value := range db.Connection.values() {
+				all = append(all, &value.Namespace)
+			}
+		}
+	})
+	return all
+}
+
+func (c *Connection) values() []*Value {
+	return []*Value{&c.URL, &c.Host, &c.Port, &c.Database, &c.User, &c.Password, &c.TLS.CA, &c.TLS.Cert, &c.TLS.Key}
+}

@@ -1,0 +1,88 @@
+package config
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// field is a struct field as its tags describe it.
+type field struct {
+	index []int
+	name  string
+	// required fields must be written; a short one may stand for its whole struct.
+	required, short bool
+	fallback        string
+}
+
+func fieldsOf(t reflect.Type) []field {
+	var fields []field
+	for _, f := range reflect.VisibleFields(t) {
+		if tag, ok := f.Tag.Lookup("yaml"); ok {
+			name, option, _ := strings.Cut(tag, ",")
+			fields = append(fields, field{f.Index, name, option == "required", option == "short", f.Tag.Get("default")})
+		}
+	}
+	return fields
+}
+
+func (d *decoder) object(n *yaml.Node, v reflect.Value, at place) {
+	d.defaults(v, at)
+	fields := fieldsOf(v.Type())
+	if i := slices.IndexFunc(fields, func(f field) bool { return f.short }); i >= 0 && n.Kind == yaml.ScalarNode {
+		d.value(n, v.FieldByIndex(fields[i].index), at)
+		return
+	}
+	var names []string
+	for _, f := range fields {
+		if f.name != "" {
+			names = append(names, f.name)
+		}
+	}
+	given := map[string]bool{}
+	for _, p := range d.pairs(n, at) {
+		i := slices.IndexFunc(fields, func(f field) bool { return f.name == p.key })
+		switch {
+		case i < 0 || p.key == "":
+			d.add(place{at.path, p.line}, "unknown key %q", p.key).Hint = suggest(p.key, names)
+			// One slip is one mistake: do not also miss the key that was meant.
+			if meant := nearest(p.key, names); meant != "" {
+				d.unread[at.key(meant, 0).path] = true
+			}
+		case !isNull(resolve(p.value)):
+			given[p.key] = true
+			d.value(p.value, v.FieldByIndex(fields[i].index), at.key(p.key, p.line))
+		}
+	}
+	for _, f := range fields {
+		if f.required && !given[f.name] {
+			d.in(v.FieldByIndex(f.index).Addr().Interface(), "missing").Hint = "add the key " + f.name
+			d.unread[at.key(f.name, 0).path] = true
+		}
+	}
+}
+
+// defaults fills a struct from its default tags, and places every field on the
+// struct's own line until it is found on another.
+func (d *decoder) defaults(v reflect.Value, at place) {
+	for _, f := range fieldsOf(v.Type()) {
+		target, here := v.FieldByIndex(f.index), at.key(f.name, at.line)
+		d.places[target.Addr().Interface()] = here
+		switch {
+		case f.fallback != "":
+			d.value(literal(f.fallback), target, here)
+		case target.Kind() == reflect.Struct:
+			d.defaults(target, here)
+		}
+	}
+}
+
+// literal makes a node of a default tag: one value, or one value in brackets.
+func literal(text string) *yaml.Node {
+	if item, isList := strings.CutPrefix(text, "["); isList {
+		return &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{literal(strings.TrimSuffix(item, "]"))}}
+	}
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
+}

@@ -1,0 +1,116 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/slipway-k8s/slipway/internal/ref"
+)
+
+// call sends one request and explains its failure.
+func call[T any](ctx context.Context, c *Client, verb string, r ref.Ref, send func(context.Context, dynamic.ResourceInterface) (T, error)) (T, error) {
+	limited, cancel := withRequestTimeout(ctx)
+	defer cancel()
+	var result T
+	api, err := c.resource(limited, r)
+	if err == nil {
+		result, err = send(limited, api)
+	}
+	return result, c.explain(ctx, verb, r, err)
+}
+
+// Get returns the object, or nil if it or its kind does not exist.
+func (c *Client) Get(ctx context.Context, r ref.Ref) (*Object, error) {
+	obj, err := call(ctx, c, "get", r, func(ctx context.Context, api dynamic.ResourceInterface) (*Object, error) {
+		return api.Get(ctx, r.Name, metav1.GetOptions{})
+	})
+	if apierrors.IsNotFound(err) || errors.Is(err, errNotServed) {
+		return nil, nil
+	}
+	return obj, err
+}
+
+// Selector narrows a list.
+type Selector struct{ Labels, Fields string }
+
+// List returns the matching objects of one namespace.
+func (c *Client) List(ctx context.Context, resource ref.Resource, namespace string, s Selector) ([]Object, error) {
+	return call(ctx, c, "list", resource.Named(namespace, ""), func(ctx context.Context, api dynamic.ResourceInterface) ([]Object, error) {
+		list, err := api.List(ctx, metav1.ListOptions{LabelSelector: s.Labels, FieldSelector: s.Fields})
+		if err != nil {
+			return nil, err
+		}
+		return list.Items, nil
+	})
+}
+
+// Create makes the object, and is pending if someone else was first.
+//
+// It is a server-side apply, because RBAC cannot limit a POST by name. No stored
+// object has resourceVersion 1, so the apply can create but never overwrite.
+func (c *Client) Create(ctx context.Context, r ref.Ref, obj *Object) (*Object, error) {
+	obj = named(r, obj)
+	obj.SetResourceVersion("1")
+	return call(ctx, c, "create", r, func(ctx context.Context, api dynamic.ResourceInterface) (*Object, error) {
+		return api.Apply(ctx, r.Name, obj, metav1.ApplyOptions{FieldManager: FieldManager})
+	})
+}
+
+// Admit asks admission whether it would let the object be created. Only a POST
+// reaches a CREATE webhook when the object exists, so it is a dry-run POST.
+func (c *Client) Admit(ctx context.Context, r ref.Ref, obj *Object) error {
+	_, err := call(ctx, c, "create", r.Resource.Named(r.Namespace, ""), func(ctx context.Context, api dynamic.ResourceInterface) (*Object, error) {
+		return api.Create(ctx, named(r, obj), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldManager: FieldManager})
+	})
+	if apierrors.IsAlreadyExists(err) {
+		return nil // storage is asked last, after every webhook
+	}
+	return err
+}
+
+func named(r ref.Ref, obj *Object) *Object {
+	obj = obj.DeepCopy()
+	obj.SetName(r.Name)
+	if r.Resource.Kind != "" {
+		obj.SetKind(r.Resource.Kind)
+		obj.SetAPIVersion(metav1.GroupVersion{Group: r.Resource.Group, Version: r.Resource.Version}.String())
+	}
+	return obj
+}
+
+// Patch sends the patch, encoded as JSON, and returns the new object.
+func (c *Client) Patch(ctx context.Context, r ref.Ref, kind types.PatchType, patch any) (*Object, error) {
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return nil, err
+	}
+	return call(ctx, c, "patch", r, func(ctx context.Context, api dynamic.ResourceInterface) (*Object, error) {
+		return api.Patch(ctx, r.Name, kind, body, metav1.PatchOptions{FieldManager: FieldManager})
+	})
+}
+
+// Username asks the API server who this client is.
+func (c *Client) Username(ctx context.Context) (string, error) {
+	reviews := ref.Resource{Kind: "SelfSubjectReview", Group: "authentication.k8s.io", Version: "v1", Plural: "selfsubjectreviews", ClusterWide: true}
+	self := reviews.Named("", "")
+	obj, err := call(ctx, c, "create", self, func(ctx context.Context, api dynamic.ResourceInterface) (*Object, error) {
+		return api.Create(ctx, named(self, &Object{Object: map[string]any{}}), metav1.CreateOptions{})
+	})
+	if err != nil {
+		return "", err
+	}
+	review, err := Decode[struct {
+		Status struct {
+			UserInfo struct {
+				Username string `json:"username"`
+			} `json:"userInfo"`
+		} `json:"status"`
+	}](obj)
+	return review.Status.UserInfo.Username, err
+}
