@@ -1,0 +1,66 @@
+{{/*
+The other templates take a "run": a dict that describes one way of running Slipway.
+Templates cannot return values, so this one fills in a dict that holds only "root".
+*/}}
+{{- define "slipway.load" -}}
+{{- $values := deepCopy (omit .root.Values "global") -}}
+{{- $names := pick $values "config" "image" "imagePullSecrets" "app" "migrations" "preInstall" "rbac" "serviceAccount" "env" "envFrom" "volumes" -}}
+{{- include "slipway.resolve" (list .root $names) -}}
+{{- $name := include "slipway.fullname" .root -}}
+{{- $_ := set . "values" $values -}}
+{{- $_ = set . "config" (merge ($values.config | default dict) (dict "apiVersion" "slipway/v1")) -}}
+{{- $_ = set . "migrations" $values.migrations -}}
+{{- $_ = set . "appImage" $values.app.image -}}
+{{- $_ = set . "name" $name -}}
+{{- $_ = set . "serviceAccount" ($values.serviceAccount.name | default $name) -}}
+{{- $_ = set . "mode" $values.mode -}}
+{{- $_ = set . "annotations" ($values.annotations | default dict) -}}
+{{- end }}
+
+{{/* Passes each string under a map through tpl, in place, except commands, manifests, SQL and variables' values. */}}
+{{- define "slipway.resolve" -}}
+{{- $root := first . -}}
+{{- $map := last . -}}
+{{- range $key, $value := omit $map "run" "init" "upgrade" "finish" "states" "manifest" "files" "value" "annotations" -}}
+  {{- if kindIs "map" $value -}}
+    {{- include "slipway.resolve" (list $root $value) -}}
+  {{- else if kindIs "slice" $value -}}
+    {{- $items := list -}}
+    {{- range $value -}}
+      {{- $box := dict "item" . -}}
+      {{- include "slipway.resolve" (list $root $box) -}}
+      {{- $items = append $items $box.item -}}
+    {{- end -}}
+    {{- $_ := set $map $key $items -}}
+  {{- else if contains "{{" (toString $value) -}}
+    {{- $_ := set $map $key (tpl $value $root) -}}
+  {{- end -}}
+{{- end -}}
+{{- end }}
+
+{{/* At most 46 characters, because a CronJob's name may have 52. A digest keeps long names apart. */}}
+{{- define "slipway.fullname" -}}
+{{- $chart := .Values.nameOverride | default .Chart.Name -}}
+{{- $name := ternary .Release.Name (printf "%s-%s" .Release.Name $chart) (contains $chart .Release.Name) -}}
+{{- $name = tpl (.Values.fullnameOverride | default $name) . | lower | replace "." "-" | replace "_" "-" -}}
+{{- if gt (len $name) 46 -}}
+  {{- $name = printf "%s-%s" (trunc 37 $name | trimSuffix "-") (sha256sum $name | trunc 8) -}}
+{{- end -}}
+{{- $name -}}
+{{- end }}
+
+{{/* Takes a run, a name, a namespace (empty if cluster-wide) and the object's own annotations. */}}
+{{- define "slipway.metadata" -}}
+{{- $run := first . -}}
+{{- $release := $run.root.Release -}}
+{{- $labels := dict "app.kubernetes.io/name" "slipway" "app.kubernetes.io/instance" $release.Name "app.kubernetes.io/managed-by" $release.Service -}}
+metadata:
+  name: {{ index . 1 | quote }}
+  {{- with index . 2 }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- merge dict ($run.values.labels | default dict) $labels | toYaml | nindent 4 }}
+  {{- with merge dict $run.annotations (index . 3 | default dict) }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}

@@ -1,0 +1,29 @@
+{{/* What a Job needs: its ServiceAccount, RBAC and ConfigMaps. Takes a run. */}}
+{{- define "slipway.support" -}}
+{{- $namespace := .root.Release.Namespace -}}
+{{- /* Flux would otherwise replace ${x} in SQL and commands. */ -}}
+{{- $verbatim := dict "kustomize.toolkit.fluxcd.io/substitute" "disabled" -}}
+{{- if .values.serviceAccount.create }}
+---
+apiVersion: v1
+kind: ServiceAccount
+{{ include "slipway.metadata" (list . .serviceAccount $namespace .values.serviceAccount.annotations) }}
+{{- end }}
+{{- if .values.rbac.create }}
+{{- include "slipway.rbac" . }}
+{{- end }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{- /* Argo CD does not diff hooks, so this digest is what makes a change to the Job start a sync. */}}
+{{- $digest := dict "slipway/job-digest" (include "slipway.jobSpec" . | sha256sum) }}
+{{ include "slipway.metadata" (list . .name $namespace (merge $digest $verbatim)) }}
+data: {{- dict "slipway.yaml" (print (toYaml .config) "\n") | toYaml | nindent 2 }}
+{{- with .migrations.files }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{ include "slipway.metadata" (list $ (print $.name "-migrations") $namespace $verbatim) }}
+data: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}

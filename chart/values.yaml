@@ -1,0 +1,101 @@
+image:
+  # Required. No image is published: build one with `make image` and push it to your registry.
+  repository: ""
+  # By default, the chart's appVersion.
+  tag: ""
+  # Used in place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The Slipway config; apiVersion may be left out. Names and references may hold
+# templates such as "{{ .Release.Name }}-tls". Commands and manifests are never templated.
+config: {}
+
+# sync, prepare or renew.
+mode: sync
+# More flags for `slipway run`, such as --output=json.
+extraArgs: []
+
+preInstall:
+  # Adds a Helm pre-install and pre-upgrade hook, so that the certificates exist before any pod.
+  enabled: false
+  # Databases to migrate in that hook. Name only those that exist before the release does.
+  databases: []
+
+renewal:
+  # A cron schedule for a CronJob that renews certificates and finishes rotations.
+  # A validity under 5y needs one, since nothing else is sure to run in time.
+  schedule: ""
+  # Allows a short validity with no schedule, when something else reruns Slipway.
+  external: false
+
+# The files at /migrations. Set at most one of files, configMap, volume and image.
+migrations:
+  # File name to text, up to 1 MiB in all.
+  files: {}
+  # The name of a ConfigMap of yours.
+  configMap: ""
+  # Any volume source, such as {persistentVolumeClaim: {claimName: migrations}}.
+  volume: {}
+  # An image to copy imagePath from. It needs `cp`.
+  image: ""
+  imagePath: /migrations
+
+app:
+  # Runs the Job inside this image, for commands without `from`. Its code shares Slipway's token.
+  image: ""
+
+rbac:
+  # Derives Roles and a ClusterRole from the config.
+  create: true
+  # More rules, in the release's namespace and cluster-wide.
+  extraRules: []
+  extraClusterRules: []
+
+serviceAccount:
+  create: true
+  # By default, the release's full name.
+  name: ""
+  annotations: {}
+
+# Slipway retries what can be retried, so a second pod is only for one that was killed.
+# Evictions do not count.
+backoffLimit: 1
+
+# No UID is fixed, so that OpenShift can assign one.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+# No limit, since commands may run inside the Job.
+resources:
+  requests: {cpu: 50m, memory: 64Mi}
+
+# A mesh's sidecar would keep the Job from completing.
+podLabels:
+  sidecar.istio.io/inject: "false"
+  kuma.io/sidecar-injection: disabled
+podAnnotations:
+  linkerd.io/inject: disabled
+  consul.hashicorp.com/connect-inject: "false"
+
+# On every object. A sync wave set here moves the Job together with what it needs.
+labels: {}
+annotations: {}
+
+env: []
+envFrom: []
+volumes: []
+volumeMounts: []
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+
+nameOverride: ""
+fullnameOverride: ""
