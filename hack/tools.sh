@@ -8,7 +8,7 @@ usage() {
 usage: hack/tools.sh GROUP...
   demo   etcd, Kubernetes, PostgreSQL
   helm   Helm 3 and 4
-  test   demo and helm, with MariaDB and PgBouncer
+  test   demo and helm, with MariaDB, PgBouncer, Alembic and Django
   e2e    test, with CoreDNS, Argo CD, Flux's CLI and a node's Debian packages (needs root)
   lint   golangci-lint
   old    the oldest tested Kubernetes and Argo CD, in old/bin
@@ -22,6 +22,7 @@ ARGOCD=3.4.3 OLD_ARGOCD=2.12.3
 HELM3=3.19.0 HELM4=4.2.0
 ETCD=3.4.16 COREDNS=1.8.4 FLUX=2.8.8
 POSTGRESQL=18 GOLANGCI_LINT=2.12.2
+ALEMBIC=1.18.4 DJANGO=5.2
 
 die() {
   echo "error: $1" >&2
@@ -51,7 +52,7 @@ on_path() {
   return 1
 }
 
-# conda PACKAGE VERSION NAME[=PROGRAM]... links each program into $bin.
+# conda PACKAGE VERSION NAME[=PROGRAM]... links each program into $bin. $WITH names a package to install beside it.
 conda() {
   local package=$1 version=$2 entry name program path
   local prefix=$tools/conda/$package-$version
@@ -76,7 +77,7 @@ conda_create() {
       "install micromamba (https://mamba.readthedocs.io), or put $wanted on PATH"
   echo "tools: installing $spec" >&2
   rm -rf "$prefix"
-  "$installer" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$spec" >"$tools/install.log" 2>&1 ||
+  "$installer" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$spec" ${WITH:+"$WITH"} >"$tools/install.log" 2>&1 ||
     { cat "$tools/install.log" >&2; die "could not install $spec from conda-forge" "put $wanted on PATH"; }
   touch "$prefix/.complete"
 }
@@ -157,6 +158,8 @@ group() {
       group helm
       unpack mariadb-server-core mariadbd mariadb-install-db
       unpack pgbouncer pgbouncer
+      WITH=psycopg2 conda alembic $ALEMBIC alembic
+      WITH=psycopg2 conda django $DJANGO django-admin
       ;;
     e2e)
       group test
