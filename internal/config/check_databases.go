@@ -1,7 +1,9 @@
 package config
 
 import (
+	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -87,6 +89,9 @@ func (c checker) value(v *Value) {
 func (c checker) commands(commands *Commands) {
 	c.from(commands.From)
 	c.argv(&commands.Upgrade)
+	if commands.Record != "" {
+		c.name(&commands.Record, validation.IsDNS1123Subdomain)
+	}
 	for _, optional := range []*[]string{&commands.Init, &commands.Finish} {
 		if *optional != nil {
 			c.argv(optional)
@@ -122,8 +127,14 @@ func (c checker) task(t *Task) {
 }
 
 func (c checker) from(from *From) {
-	if from != nil {
-		c.target(&from.Target, workloadKinds()...)
+	if from == nil {
+		return
+	}
+	c.target(&from.Target, workloadKinds()...)
+	for _, key := range slices.Sorted(maps.Keys(from.Labels)) {
+		if len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(from.Labels[key])) > 0 {
+			c.in(&from.Labels, "%q: %q is not a valid label", key, from.Labels[key])
+		}
 	}
 }
 

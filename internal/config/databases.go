@@ -105,6 +105,9 @@ type Commands struct {
 	Upgrade []string `yaml:"upgrade,required"`
 	// Completes an upgrade once no old pod is left.
 	Finish []string `yaml:"finish"`
+	// The ConfigMap that remembers a migration, so that its restart is never lost.
+	// By default WORKLOAD-slipway-DATABASE, or slipway-DATABASE without from.
+	Record string `yaml:"record"`
 }
 
 // From is the container that a child Job is cloned from.
@@ -112,6 +115,8 @@ type From struct {
 	Target
 	// The container's name. By default, the pod's default or first container.
 	Container string `yaml:"container"`
+	// Labels for the child's pod, which has none of the workload's. A NetworkPolicy may need some.
+	Labels map[string]string `yaml:"labels"`
 }
 
 // Status is a command that tells what a database needs.

@@ -1,0 +1,96 @@
+// Package child runs a user's command, as a process beside Slipway or in a Job
+// cloned from a workload.
+package child
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/report"
+)
+
+const (
+	// keptOutput bounds the memory that a talkative command can take.
+	keptOutput = 1 << 20
+	// longestQuote keeps a quoted line readable. A longer one is left out, not
+	// cut: half a secret would get past the mask.
+	longestQuote = 300
+)
+
+// ErrLost means that a child was deleted or evicted, so its exit code is unknown or says nothing.
+var ErrLost = errors.New("its pod was deleted before a result could be read")
+
+// Runner runs one command at a time.
+type Runner interface {
+	// Run returns once the command has ended. Any exit code is a result, not an error.
+	Run(ctx context.Context, cmd Command) (Result, error)
+}
+
+// Command is one program to run.
+type Command struct {
+	// Object is the database or task that it runs for.
+	Object string
+	// Step is its key in the config, such as upgrade.
+	Step string
+	Argv []string
+	// Accepts tells success from failure. What failed is left to be inspected.
+	Accepts func(Result) bool
+	// NeedsOutput makes output that cannot be read an error rather than a warning.
+	NeedsOutput bool
+	// Quiet keeps the output out of the report.
+	Quiet bool
+}
+
+// Result is how a command ended.
+type Result struct {
+	// ExitCode is 128 plus the signal's number if a signal ended the command.
+	ExitCode int
+	// Output is the last MiB of both streams. It is not masked.
+	Output string
+	// Images names the image that a child Job ran: as the workload has it, and as admission left it.
+	Images []string
+	// Inspect is a command line that shows a failed child Job.
+	Inspect string
+}
+
+// LastLine returns the last line of output, if it is short enough to quote.
+func (r Result) LastLine() string {
+	text := strings.TrimSpace(r.Output)
+	if line := text[strings.LastIndexByte(text, '\n')+1:]; len(line) <= longestQuote {
+		return strings.TrimSpace(line)
+	}
+	return ""
+}
+
+// transcript streams a command's output to the report and keeps its end.
+type transcript struct {
+	stream io.WriteCloser
+	kept   []byte
+}
+
+func newTranscript(reporter *report.Reporter, cmd Command) *transcript {
+	if cmd.Quiet {
+		return &transcript{}
+	}
+	return &transcript{stream: reporter.Output(cmd.Object + " " + cmd.Step)}
+}
+
+func (t *transcript) Write(p []byte) (int, error) {
+	if t.kept = append(t.kept, p...); len(t.kept) > 2*keptOutput {
+		t.kept = append(t.kept[:0], t.kept[len(t.kept)-keptOutput:]...)
+	}
+	if t.stream == nil {
+		return len(p), nil
+	}
+	return t.stream.Write(p)
+}
+
+// end flushes the stream and returns what was kept.
+func (t *transcript) end() string {
+	if t.stream != nil {
+		_ = t.stream.Close() // it only flushes
+	}
+	return string(t.kept[max(0, len(t.kept)-keptOutput):])
+}

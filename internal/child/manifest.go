@@ -1,0 +1,99 @@
+package child
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway-k8s/slipway/internal/kube"
+)
+
+// Runs of different releases find each other's children by these keys, so they never change.
+const (
+	// childLabel holds the Job's name.
+	childLabel = "slipway/child"
+	// stepAnnotation holds Command.Step.
+	stepAnnotation = "slipway/step"
+	// podAnnotation holds a digest of the pod without its command.
+	podAnnotation = "slipway/pod"
+	// argvAnnotation holds a digest of the command.
+	argvAnnotation = "slipway/argv"
+	// creatorAnnotation lets a run recognise its own child after a lost response.
+	creatorAnnotation = "slipway/creator"
+)
+
+// Name joins the parts into a name that fits a label. The chart computes the same.
+func Name(parts ...string) string {
+	name := strings.Join(parts, "-")
+	if len(name) <= validation.LabelValueMaxLength {
+		return name
+	}
+	sum := sha256.Sum256([]byte(name))
+	return strings.TrimRight(name[:54], "-.") + "-" + hex.EncodeToString(sum[:4])
+}
+
+// manifest is the part of a Job that Slipway writes and reads.
+type manifest struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		BackoffLimit int                    `json:"backoffLimit"`
+		Template     corev1.PodTemplateSpec `json:"template"`
+	} `json:"spec"`
+	Status struct {
+		Conditions []metav1.Condition `json:"conditions,omitempty"`
+	} `json:"status,omitzero"`
+}
+
+// newManifest has no owner and no installer's label, so the child outlives a
+// deleted hook and is never pruned. With a backoffLimit of 0 it has one pod.
+func newManifest(name string, pod corev1.PodTemplateSpec, cmd Command, creator string) manifest {
+	var job manifest
+	job.Labels = map[string]string{childLabel: name, "app.kubernetes.io/managed-by": kube.FieldManager}
+	job.Annotations = map[string]string{
+		stepAnnotation: cmd.Step, podAnnotation: digest(pod), argvAnnotation: digest(cmd.Argv), creatorAnnotation: creator,
+	}
+	job.Spec.Template = *pod.DeepCopy()
+	job.Spec.Template.Labels[childLabel] = name
+	metav1.SetMetaDataAnnotation(&job.Spec.Template.ObjectMeta, defaultContainer, pod.Spec.Containers[0].Name)
+	job.Spec.Template.Spec.Containers[0].Command = literal(cmd.Argv)
+	return job
+}
+
+func digest[T corev1.PodTemplateSpec | []string](value T) string {
+	text, _ := json.Marshal(value) //nolint:errchkjson // both types always encode
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:16])
+}
+
+func (m *manifest) object() (*kube.Object, error) {
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(m)
+	return &kube.Object{Object: fields}, err
+}
+
+func (m *manifest) container() corev1.Container { return m.Spec.Template.Spec.Containers[0] }
+
+// same reports whether the two Jobs agree on all of the annotations.
+func (m *manifest) same(other *manifest, annotations ...string) bool {
+	for _, key := range annotations {
+		if m.Annotations[key] != other.Annotations[key] {
+			return false
+		}
+	}
+	return true
+}
+
+// over returns the condition that says the Job will start no further pod, or nil.
+func (m *manifest) over() *metav1.Condition {
+	for _, condition := range m.Status.Conditions {
+		if (condition.Type == "Failed" || condition.Type == "Complete") && condition.Status == metav1.ConditionTrue {
+			return &condition
+		}
+	}
+	return nil
+}
