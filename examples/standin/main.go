@@ -18,6 +18,8 @@ type role func(ctx context.Context, args []string) error
 
 func roles() map[string]role {
 	return map[string]role{
+		"gateway":      gateway,
+		"mtls-call":    mtlsCall,
 		"mtls-client":  mtlsClient,
 		"mtls-server":  mtlsServer,
 		"self-filling": selfFilling,
