@@ -1,0 +1,159 @@
+package lint
+
+import (
+	"cmp"
+	"path"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/lint/manifest"
+)
+
+func (r *release) String() string {
+	if r.owner == nil {
+		return "the other manifests"
+	}
+	return r.owner.String()
+}
+
+// parent returns the release that applies this one's Kustomization or HelmRelease.
+func (r *release) parent() *release {
+	if r.owner == nil || r.owner.release == r {
+		return nil
+	}
+	return r.owner.release
+}
+
+// readyBefore follows dependsOn, and the health checks of what it leads to.
+func readyBefore(start *release, all []*release) map[*release]bool {
+	ready, visited := map[*release]bool{}, map[*release]bool{}
+	var visit, markReady func(*release)
+	markReady = func(r *release) {
+		if ready[r] {
+			return
+		}
+		ready[r] = true
+		visit(r)
+		for _, child := range all {
+			if child.owner != nil && r.checks(child.owner) {
+				markReady(child)
+			}
+		}
+	}
+	visit = func(r *release) {
+		if r == nil || visited[r] {
+			return
+		}
+		visited[r] = true
+		for _, dependency := range r.dependencies(all) {
+			markReady(dependency)
+		}
+		visit(r.parent())
+	}
+	visit(start)
+	return ready
+}
+
+func (r *release) dependencies(all []*release) []*release {
+	if r.owner == nil {
+		return nil
+	}
+	var links []manifest.Link
+	if spec := r.owner.Kustomization; spec != nil {
+		links = spec.DependsOn
+	} else {
+		links = r.owner.HelmRelease.DependsOn
+	}
+	var found []*release
+	for _, link := range links {
+		named := filter(all, func(other *release) bool {
+			return other.owner != nil && other.owner.Kind == r.owner.Kind && other.owner.Name == link.Name &&
+				sameNamespace(other.owner.Namespace, cmp.Or(link.Namespace, r.owner.Namespace))
+		})
+		// A repository for several clusters repeats the names, in a folder for each.
+		if near := filter(named, r.isBeside); len(near) > 0 {
+			named = near
+		}
+		found = append(found, named...)
+	}
+	return found
+}
+
+func (r *release) isBeside(other *release) bool {
+	return path.Dir(r.owner.Source.File.Path) == path.Dir(other.owner.Source.File.Path)
+}
+
+// checks reports whether the release counts as ready only once the object is.
+func (r *release) checks(o *object) bool {
+	if r.owner == nil {
+		return false
+	}
+	spec := r.owner.Kustomization
+	if spec == nil || spec.Wait {
+		return o.release == r
+	}
+	return slices.ContainsFunc(spec.HealthChecks, func(l manifest.Link) bool {
+		return l.Kind == o.Kind && l.Name == o.Name && sameNamespace(l.Namespace, o.Namespace)
+	})
+}
+
+// awaits reports whether Flux applies the release only once the object is ready.
+func (r *release) awaits(o *object) bool {
+	for earlier := range r.ready {
+		if earlier.checks(o) {
+			return true
+		}
+	}
+	return false
+}
+
+// follows reports whether Flux applies the release only after it has applied the other.
+func (r *release) follows(other *release) bool {
+	for earlier := range r.ready {
+		if earlier == other || earlier.descendsFrom(other) {
+			return true
+		}
+	}
+	return r.descendsFrom(other)
+}
+
+func (r *release) descendsFrom(other *release) bool {
+	seen := map[*release]bool{}
+	for r = r.parent(); r != nil && !seen[r]; r = r.parent() {
+		if seen[r] = true; r == other {
+			return true
+		}
+	}
+	return false
+}
+
+// kustomization returns the Kustomization that applies the release, or its HelmRelease.
+func (r *release) kustomization() *release {
+	if parent := r.parent(); parent != nil && parent.owner != nil && r.owner.HelmRelease != nil {
+		return parent
+	}
+	return r
+}
+
+// waitFix says how to hold a release back until another is ready.
+func (r *release) waitFix(other *release) string {
+	if r.owner.Kind != other.owner.Kind {
+		r, other = r.kustomization(), other.kustomization()
+	}
+	if r == other || other.follows(r) {
+		return "Move the custom resources from " + r.String() + " into a Kustomization of their own with dependsOn: [{name: " +
+			other.owner.Name + "}], and set wait: true on " + other.String() + "."
+	}
+	depend := "Add dependsOn: [{name: " + other.owner.Name + "}] to " + r.String()
+	switch spec := other.owner.Kustomization; {
+	case spec == nil || spec.Wait:
+		return depend + "."
+	case r.ready[other]:
+		return "Set wait: true on " + other.String() + "."
+	}
+	return depend + ", and set wait: true on " + other.String() + "."
+}
+
+// sameName reports whether the releases are one, or the same one for two clusters.
+func (r *release) sameName(other *release) bool {
+	return r == other || r.owner != nil && other.owner != nil && r.String() == other.String() && r.owner.Namespace == other.owner.Namespace
+}

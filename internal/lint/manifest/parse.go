@@ -1,0 +1,92 @@
+package manifest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+	"go.yaml.in/yaml/v4/plugin/loaderlimits"
+
+	"github.com/slipway-k8s/slipway/internal/problem"
+)
+
+// Parse reads a stream of YAML documents or JSON values.
+func Parse(file File, data []byte) ([]*Object, error) {
+	return new(budget).parse(file, data)
+}
+
+func (b *budget) parse(file File, data []byte) ([]*Object, error) {
+	if err := b.takeBytes(file.Name, int64(len(data))); err != nil {
+		return nil, err
+	}
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	if values, ok := jsonValues(data); ok {
+		return objectsIn(values, Source{File: file}), nil
+	}
+	loader, err := yaml.NewLoader(bytes.NewReader(data), yaml.WithPlugin(loaderlimits.New(loaderlimits.DepthFunc(checkNesting))))
+	if err != nil {
+		return nil, err
+	}
+	var objects []*Object
+	source, comments := Source{File: file}, sourceComments(data)
+	for {
+		// One document at a time, so that the schemas of CRDs are dropped as they pass.
+		var document yaml.Node
+		if err := loader.Load(&document); errors.Is(err, io.EOF) {
+			return objects, nil
+		} else if err != nil {
+			return nil, syntaxError(file.Name, data, err)
+		}
+		for _, root := range document.Content {
+			if err := b.takeAliases(file.Name, root); err != nil {
+				return nil, err
+			}
+			// Helm names a file of the crds folder only once, so a name holds until the next.
+			for len(comments) > 0 && comments[0].line <= root.Line {
+				source.Template, comments = comments[0].template, comments[1:]
+			}
+			objects = append(objects, objectsIn(root, source)...)
+		}
+	}
+}
+
+type sourceComment struct {
+	line     int
+	template string
+}
+
+func sourceComments(data []byte) []sourceComment {
+	var comments []sourceComment
+	number := 0
+	for line := range bytes.Lines(data) {
+		number++
+		if rest, ok := bytes.CutPrefix(line, []byte("# Source: ")); ok {
+			// People also write "# Source: https://...".
+			template := strings.ReplaceAll(strings.TrimSpace(string(rest)), `\`, "/")
+			if !strings.Contains(template, "://") && (strings.Contains(template, "/templates/") || strings.Contains(template, "/crds/")) {
+				comments = append(comments, sourceComment{number, template})
+			}
+		}
+	}
+	return comments
+}
+
+func syntaxError(name string, data []byte, err error) error {
+	load, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		return problem.Invalid(name, "not valid YAML: %w", err)
+	}
+	line, hint := load.Mark.Line, "check the indentation and quoting on this line and the one before"
+	switch {
+	case load.Stage == yaml.ReaderStage:
+		line, hint = 1+bytes.Count(data[:min(load.Mark.Index, len(data))], []byte("\n")), "save the file as UTF-8 text"
+	case strings.Contains(load.Message, errNesting.Error()):
+		return problem.Invalid(fmt.Sprintf("%s:%d", name, line), "%w", errNesting)
+	case load.ContextMark.Line > 0 && load.ContextMark.Line != line:
+		hint = fmt.Sprintf("check the indentation and quoting from line %d to this one", load.ContextMark.Line)
+	}
+	return problem.Invalid(fmt.Sprintf("%s:%d", name, line), "not valid YAML: %s", load.Message).Fix("%s", hint)
+}
