@@ -39,7 +39,7 @@
 {{- define "slipway.years" -}}
 {{- $units := dict "y" 31536000 "d" 86400 "h" 3600 "m" 60 "s" 1 -}}
 {{- $seconds := 0.0 -}}
-{{- range regexFindAll "[0-9.]+[a-z]+" (lower .) -1 -}}
+{{- range regexFindAll "[0-9.]+[a-z]+" (toString . | lower) -1 -}}
   {{- $seconds = addf $seconds (mulf (regexFind "[0-9.]+" .) (get $units (regexFind "[a-z]+" .) | default 0)) -}}
 {{- end -}}
 {{- divf $seconds $units.y -}}

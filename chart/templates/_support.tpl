@@ -23,7 +23,8 @@ data: {{- dict "slipway.yaml" (print (toYaml .config) "\n") | toYaml | nindent 2
 ---
 apiVersion: v1
 kind: ConfigMap
-{{ include "slipway.metadata" (list $ (print $.name "-migrations") $namespace $verbatim) }}
+{{- /* Not last, because Helm trims the end of a document. */}}
 data: {{- toYaml . | nindent 2 }}
+{{ include "slipway.metadata" (list $ (print $.name "-migrations") $namespace $verbatim) }}
 {{- end }}
 {{- end }}

@@ -1,0 +1,3 @@
+// Package charttest tests the chart with real Helm 3 and 4. It is not in chart/,
+// because everything there is packaged.
+package charttest
