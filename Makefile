@@ -1,0 +1,82 @@
+# Each target installs the programs that it needs; docs/development.md has the details.
+
+VERSION ?= $(shell sed -n 's/^appVersion: //p' chart/Chart.yaml)
+IMAGE ?= slipway
+BUILDER ?= $(notdir $(shell command -v docker || command -v podman || command -v buildah || echo docker))
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+export SLIPWAY_TOOLS := $(abspath $(or $(SLIPWAY_TOOLS),.tools))
+# One set of flags for every target, so that they share the build cache.
+export CGO_ENABLED := 0
+export GOFLAGS ?= -trimpath
+
+TOOLS := $(SLIPWAY_TOOLS)/bin
+STAMP := $(VERSION)$(addprefix +,$(shell git describe --always --dirty --exclude='*' 2>/dev/null))
+BUILD := go build -ldflags='-s -w -X main.version=$(STAMP)'
+# Go's test cache cannot see the programs that the tests start.
+TEST := go test -count=1 $(TESTFLAGS)
+
+.PHONY: help build demo test test-old e2e e2e-old lint schema bench dist dist-check image clean
+
+help: ## List the targets
+	@awk -F ':.*## ' 'NF == 2 { printf "make %-11s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build bin/slipway
+	$(BUILD) -o bin/slipway .
+
+demo: ## Run the quickstart on a throwaway control plane
+	@hack/tools.sh demo helm
+	@go run ./hack/demo
+
+test: ## Run the unit and integration tests
+	@hack/tools.sh test
+	$(TEST) ./...
+
+test-old: ## The same, on the oldest tested Kubernetes
+	@hack/tools.sh test old
+	SLIPWAY_VERSIONS=old $(TEST) ./...
+
+e2e: ## Run the end-to-end tests on a real node (Linux, root)
+	@hack/tools.sh e2e
+	cd e2e && $(TEST) -timeout=25m ./...
+
+e2e-old: ## Install the quickstart with the oldest tested Argo CD (Linux, root)
+	@hack/tools.sh e2e old
+	cd e2e && SLIPWAY_VERSIONS=old $(TEST) -run=Quickstart .
+
+lint: ## Run go vet and golangci-lint on both modules
+	@hack/tools.sh lint
+	go vet ./...
+	$(TOOLS)/golangci-lint run ./...
+	cd e2e && go vet ./...
+	cd e2e && $(TOOLS)/golangci-lint run ./...
+
+schema: ## Regenerate the JSON Schemas from internal/config
+	go test ./internal/config -run=TestSchemasMatchTheTypes -update
+
+bench: ## Measure Slipway beside goose and the kube-webhook-certgen at $CERTGEN
+	@hack/tools.sh test
+	go test -run='^$$' -bench=. -benchtime=1x ./internal/bench
+ifeq ($(shell uname -s):$(shell id -u),Linux:0)
+	@hack/tools.sh e2e
+	cd e2e && go test -run='^$$' -bench=. -benchtime=1x .
+else
+	@echo "Install time was not measured: it needs Linux and root."
+endif
+
+dist: ## Build the binaries, the packaged chart and checksums in dist/
+	@hack/tools.sh helm
+	rm -rf dist
+	for p in $(PLATFORMS); do GOOS=$${p%/*} GOARCH=$${p#*/} $(BUILD) -o dist/slipway-$${p%/*}-$${p#*/} . || exit; done
+	$(TOOLS)/helm package chart --version $(VERSION) --app-version $(VERSION) --destination dist
+	cd dist && $(shell command -v sha256sum || echo shasum -a 256) slipway-* > checksums.txt
+
+dist-check: dist ## Run the quickstart with the packaged binary, and with one from `go install`
+	@hack/tools.sh demo
+	hack/dist-check.sh $(STAMP)
+
+image: ## Build the image as $IMAGE:$VERSION
+	$(BUILDER) build $(IMAGEFLAGS) --build-arg VERSION=$(STAMP) --tag $(IMAGE):$(VERSION) .
+
+clean: ## Delete what was built, but not the tools
+	rm -rf bin dist
