@@ -39,6 +39,9 @@ type CAKeys struct {
 // KeyAlgorithm is the kind of a new key.
 type KeyAlgorithm string
 
+// RSA2048 is the algorithm that is not the default.
+const RSA2048 KeyAlgorithm = "RSA-2048"
+
 func (KeyAlgorithm) choices() []string { return []string{"ECDSA-P256", "RSA-2048"} }
 
 // Certificate is a TLS Secret signed by the CA.

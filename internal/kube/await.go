@@ -14,7 +14,7 @@ import (
 )
 
 // rereadAfter bounds the harm of a watch that has silently died.
-const rereadAfter = 30 * time.Second
+const rereadAfter = 15 * time.Second
 
 // Await returns the object once judge has anything but a pending problem to say
 // of it. An absent object is judged as nil. It watches, so a long wait is cheap.

@@ -3,7 +3,6 @@
 package kube
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"net"
@@ -12,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -123,6 +123,13 @@ func Decode[T any](obj *Object) (T, error) {
 	return typed, nil
 }
 
-func withRequestTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(ctx, requestTimeout)
+// Encode makes an object of anything that encodes as a JSON object.
+func Encode(body any) (*Object, error) {
+	data, err := json.Marshal(body)
+	if err != nil {
+		return nil, err
+	}
+	obj := new(Object)
+	// Unlike the standard library, this keeps whole numbers whole.
+	return obj, json.Unmarshal(data, &obj.Object)
 }

@@ -15,7 +15,7 @@ import (
 
 // call sends one request and explains its failure.
 func call[T any](ctx context.Context, c *Client, verb string, r ref.Ref, send func(context.Context, dynamic.ResourceInterface) (T, error)) (T, error) {
-	limited, cancel := withRequestTimeout(ctx)
+	limited, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	var result T
 	api, err := c.resource(limited, r)

@@ -1,0 +1,152 @@
+package certs
+
+import (
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/problem"
+)
+
+// Decide returns the writes that bring the state closer to the spec: the signer,
+// then every bundle, then the leaves. Decide again after them, until there are none.
+func Decide(spec Spec, state State, now time.Time) (Decision, error) {
+	d := &decider{spec: spec, now: now, Decision: Decision{After: state.clone()}}
+	if err := d.read(); err != nil {
+		return Decision{}, err
+	}
+	if err := d.establish(); err != nil {
+		return Decision{}, err
+	}
+	d.publish()
+	if err := d.issue(); err != nil {
+		return Decision{}, err
+	}
+	d.retire()
+	d.publish()
+
+	d.CAEnds = d.ca.signer.cert.NotAfter
+	for _, l := range d.leaves {
+		d.LeafEnds = append(d.LeafEnds, l.ends())
+	}
+	return d.Decision, nil
+}
+
+// decider works on a copy of the state, so each phase sees the writes before it.
+type decider struct {
+	Decision
+	spec   Spec
+	now    time.Time
+	ca     authority
+	leaves []*leaf
+}
+
+func (d *decider) write(w Write) {
+	d.Writes = append(d.Writes, w)
+	d.After.apply(w)
+}
+
+func (d *decider) writeCA(reason string) {
+	d.ca.record.Signer = fingerprint(d.ca.signer.cert)
+	state := d.ca.state(d.After.CA)
+	d.write(Write{CA: &state, Reason: reason})
+}
+
+// read refuses everything unreadable before anything is written.
+func (d *decider) read() error {
+	var err error
+	d.ca, err = readAuthority(d.spec.CA.Object, d.After.CA)
+	errs := []error{err}
+	for i, spec := range d.spec.Leaves {
+		l, err := readLeaf(spec, d.After.Leaves[i])
+		d.leaves, errs = append(d.leaves, l), append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+// link finds each leaf's chains to the given CAs.
+func (d *decider) link(cas []*x509.Certificate) {
+	roots := pool(cas)
+	for _, l := range d.leaves {
+		l.chains, _ = l.verify(roots, x509.ExtKeyUsageAny, d.now)
+	}
+}
+
+// mutual reports whether pods verify each other, and so must load new trust too.
+func (d *decider) mutual() bool {
+	return slices.ContainsFunc(d.spec.Leaves, func(l LeafSpec) bool { return l.Client })
+}
+
+func (d *decider) loaded() bool { return d.After.Loaded != "" && d.After.Loaded == d.After.Digest() }
+
+// publish puts the trusted CAs in every bundle and beside every stored leaf.
+func (d *decider) publish() {
+	bundle := encodeCertificates(d.ca.trust)
+	stale := func(data []byte) bool { return !holds(data, d.ca.trust) }
+	for i, values := range d.After.Bundles {
+		if at := slices.IndexFunc(values, stale); at >= 0 {
+			d.write(Write{Bundle: bundle, Index: i, Reason: d.publishBecause(values[at])})
+		}
+	}
+	for i, l := range d.leaves {
+		// A broken leaf gets its trust together with its new key pair.
+		if state := d.After.Leaves[i]; l.broken == "" && stale(state.Trust) {
+			reason := d.publishBecause(state.Trust)
+			state.Trust = bundle
+			d.write(Write{Leaf: &state, Index: i, Reason: reason})
+		}
+	}
+}
+
+func (d *decider) publishBecause(old []byte) string {
+	certs, _ := parseCertificates(old)
+	switch {
+	case len(certs) == 0:
+		return "it trusted no CA"
+	case !slices.ContainsFunc(certs, d.ca.signer.cert.Equal):
+		return "it did not trust the signing CA"
+	case slices.ContainsFunc(certs, func(cert *x509.Certificate) bool { return !d.ca.trusts(cert) }):
+		return "it trusted a CA that is no longer needed"
+	}
+	return "its CAs differed from those of " + d.spec.CA.Object
+}
+
+// issue replaces the leaves that need it. Under mutual TLS a leaf moves to
+// another CA only once every pod trusts that CA.
+func (d *decider) issue() error {
+	hold := d.mutual() && !d.loaded()
+	roots, bundle, intermediates := pool(d.ca.trust), encodeCertificates(d.ca.trust), d.ca.intermediates()
+	for i, old := range d.leaves {
+		reason := old.replaceBecause(&d.ca, d.spec.CA.RSA, d.now)
+		if reason == "" {
+			continue
+		}
+		if hold && old.usable() && !old.signedBy(d.ca.signer.cert) {
+			d.MoveHeld = true
+			continue
+		}
+		pair, err := newLeaf(old.spec, d.spec.CA.RSA, d.ca.signer, d.now)
+		if err != nil {
+			return problem.Failed(old.spec.Object, "issuing a certificate: %w", err)
+		}
+		l := &leaf{spec: old.spec, certs: append([]*x509.Certificate{pair.cert}, intermediates...)}
+		for _, usage := range l.spec.usages() {
+			if l.chains, err = l.verify(roots, usage, d.now); err != nil {
+				return problem.Refused(l.spec.Object, "%s cannot vouch for this certificate: %w", d.spec.CA.Object, err).
+					Fix("keep its names and usages within the CA's constraints, or use another CA")
+			}
+		}
+		d.leaves[i] = l
+		d.write(Write{Leaf: &LeafState{encodeCertificates(l.certs), pair.keyPEM, bundle}, Index: i, Reason: reason})
+	}
+	return nil
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

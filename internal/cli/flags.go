@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/config"
+	"github.com/slipway-k8s/slipway/internal/problem"
+	"github.com/slipway-k8s/slipway/internal/report"
+)
+
+// choice is a flag that takes one of a few words, in any letter case.
+type choice[T ~string] struct {
+	value *T
+	words []string
+}
+
+// addChoice adds such a flag. The first word is its default.
+func addChoice[T ~string](cmd *cobra.Command, value *T, name, short, usage string, words ...T) {
+	c := choice[T]{value: value}
+	for _, word := range words {
+		c.words = append(c.words, string(word))
+	}
+	*value = words[0]
+	cmd.Flags().VarP(c, name, short, usage)
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(c.words, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (c choice[T]) String() string { return string(*c.value) }
+func (c choice[T]) Type() string   { return strings.Join(c.words, "|") }
+
+func (c choice[T]) Set(text string) error {
+	if text = strings.ToLower(text); !slices.Contains(c.words, text) {
+		return fmt.Errorf("use one of: %s", strings.Join(c.words, ", "))
+	}
+	*c.value = T(text)
+	return nil
+}
+
+func addOutput(cmd *cobra.Command, format *report.Format) {
+	addChoice(cmd, format, "output", "o", "the format of standard output", report.Text, report.JSON)
+}
+
+// timeout is a flag that takes a duration as the config does.
+type timeout struct{ config.Duration }
+
+func (t *timeout) Type() string { return "duration" }
+
+func (t *timeout) String() string {
+	if t.Duration.Duration == 0 {
+		return ""
+	}
+	return t.Duration.String()
+}
+
+func (t *timeout) Set(text string) error {
+	if err := t.UnmarshalText([]byte(text)); err != nil || t.Duration.Duration > 0 {
+		return err
+	}
+	return fmt.Errorf("%s leaves no time to run", text)
+}
+
+// configFile is the -f flag.
+type configFile string
+
+func (f *configFile) addTo(cmd *cobra.Command) {
+	cmd.Flags().StringVarP((*string)(f), "file", "f", "", "the config file, or - for standard input")
+	_ = cmd.MarkFlagFilename("file", "yaml", "yml", "json")
+}
+
+func (f *configFile) load(cmd *cobra.Command) (*config.Config, error) {
+	switch *f {
+	case "":
+		return nil, problem.Invalid("", "no config file").Fix("name one with -f FILE")
+	case "-":
+		return config.Read("stdin", cmd.InOrStdin())
+	}
+	return config.Load(string(*f))
+}
