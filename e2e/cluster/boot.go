@@ -45,7 +45,9 @@ func (n *node) boot() error {
 	log.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
 	n.startArgoCD = sync.OnceValue(n.argoCD)
-	n.startPostgres = sync.OnceValues(func() (*testenv.Postgres, error) { return testenv.StartPostgres("listen_addresses=*") })
+	n.startPostgres = sync.OnceValues(func() (*testenv.Postgres, error) {
+		return testenv.StartPostgres("listen_addresses=*", "log_statement=mod", "log_line_prefix=%u ")
+	})
 
 	files, err := fs.Sub(configFiles, "config")
 	if err != nil {

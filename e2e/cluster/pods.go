@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -75,5 +76,20 @@ func (a *App) AwaitReplicas(selector string, count int) (pods []corev1.Pod) {
 func notServing(pod corev1.Pod) bool {
 	return pod.DeletionTimestamp != nil || !slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// AwaitJob waits until a Job has ended. It must have succeeded at its first try.
+func (a *App) AwaitJob(name string) {
+	a.t.Helper()
+	a.Eventually("Job/"+name+" to complete", func() error {
+		job := Get[batchv1.Job](a, name)
+		if job.Status.Failed > 0 {
+			a.t.Fatalf("a pod of Job/%s failed", name)
+		}
+		if job.Status.CompletionTime == nil {
+			return errors.New("it is still running")
+		}
+		return nil
 	})
 }

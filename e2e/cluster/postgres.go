@@ -3,6 +3,7 @@ package cluster
 import (
 	"crypto/rand"
 	"fmt"
+	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/testenv"
 )
@@ -76,4 +77,14 @@ func (p *Postgres) Value(query string, args ...any) (value string) {
 	p.app.t.Helper()
 	p.app.Check(p.QueryRowContext(p.app.t.Context(), query, args...).Scan(&value))
 	return value
+}
+
+// Writes returns the first line of each statement that the Secret's user has sent to change data or schema.
+func (p *Postgres) Writes() (statements []string) {
+	for line := range strings.Lines(p.Server.Output()) {
+		if statement, ok := strings.CutPrefix(line, p.Name+" LOG:"); ok {
+			statements = append(statements, strings.TrimSpace(statement))
+		}
+	}
+	return statements
 }
