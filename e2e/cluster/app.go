@@ -28,7 +28,7 @@ type App struct {
 	// Client is the cluster's administrator.
 	Client client.Client
 
-	t   *testing.T
+	t   testing.TB
 	dir string
 }
 
@@ -42,7 +42,7 @@ func NewApp(t *testing.T) *App {
 }
 
 // NewAppAlone is for a test that others would notice, such as one whose broken APIService upsets discovery.
-func NewAppAlone(t *testing.T) *App {
+func NewAppAlone(t testing.TB) *App {
 	t.Helper()
 	words := regexp.MustCompile(`[^a-z0-9]+`).ReplaceAllString(strings.ToLower(strings.TrimPrefix(t.Name(), "Test")), "")
 	name := fmt.Sprintf("t%d-%.16s", apps.Add(1), words)
