@@ -1,0 +1,160 @@
+package migrate
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+type mysqlDialect struct{}
+
+// lastInsertID is the one thing that plain DML leaves in a session.
+const lastInsertID = "last_insert_id"
+
+var (
+	myTableChange = regexp.MustCompile(`(?i)^(?:(?:CREATE|DROP|ALTER) TABLE (?:IF (?:NOT )?EXISTS )?|(?:CREATE (?:\w+ )?|DROP )INDEX .*? ON )` + sqlName + `( ,)?`)
+	// These can move or lose data and leave the definition as it was.
+	myHiddenChange = regexp.MustCompile(`(?is)\b(RENAME|CHANGE|PARTITION|TABLESPACE)\b|\bDROP\b.*\bADD\b|\bADD\b.*\bDROP\b`)
+	myTemporary    = regexp.MustCompile(`(?i)^(?:CREATE (?:OR REPLACE )?TEMPORARY TABLE (?:IF NOT EXISTS )?|PREPARE )` + sqlName)
+	myAssignment   = regexp.MustCompile(`(?i)(?:\bSET|,)\s*(@[\w$]+)\s*=|(@[\w$]+)\s*:=|\bINTO\s+(@[\w$]+(?:\s*,\s*@[\w$]+)*)`)
+	myVariable     = regexp.MustCompile(`@[\w$]+`)
+	myLoneSetting  = regexp.MustCompile(`\b(AUTOCOMMIT|SQL_LOG_BIN|BINLOG_FORMAT|GTID_\w+|GLOBAL|PERSIST|PASSWORD|ROLE|TRANSACTION)\b`)
+)
+
+// pieces leaves a query whole unless it has several statements. MySQL commits
+// each DDL statement, so those are best followed one by one: goose's parser
+// divides them, if its parts are exactly the statements that the outline has.
+func (d mysqlDialect) pieces(q query, parser *gooseParser) ([]piece, error) {
+	statements, closed := outline(q.text, d)
+	lines := lineCounter{query: q}
+	var pieces []piece
+	for _, s := range statements {
+		p, err := d.classify(s, query{text: q.text[s.start:s.end], line: lines.lineOf(s.start), head: s.head})
+		if err != nil {
+			return nil, err
+		}
+		// The tail of an IF or a loop shows that some semicolons were inside a statement.
+		closed = closed && !oneOf(s.verb(), "END", "ELSE", "ELSEIF", "UNTIL", "WHEN")
+		pieces = append(pieces, p)
+	}
+	if len(pieces) == 0 || closed && (len(pieces) == 1 || d.gooseAgrees(q.text, statements, parser)) {
+		return pieces, nil
+	}
+	whole := piece{query: pieces[0].query}
+	whole.text = q.text[statements[0].start:statements[len(statements)-1].end]
+	if !closed || slices.ContainsFunc(pieces, func(p piece) bool { return p.role != ordinary }) {
+		whole.role = commitsFirst
+	}
+	for _, p := range pieces {
+		whole.settings, whole.defines = append(whole.settings, p.settings...), append(whole.defines, p.defines...)
+	}
+	return []piece{whole}, nil
+}
+
+func (d mysqlDialect) gooseAgrees(text string, statements []statement, parser *gooseParser) bool {
+	parts, _, err := parser.parse("-- +goose Up\n" + text[:statements[len(statements)-1].end] + ";\n")
+	for _, part := range parts {
+		found, closed := outline(part.text, d)
+		if !closed || len(found) > 1 || len(found) > len(statements) {
+			return false
+		}
+		statements = statements[len(found):]
+	}
+	return err == nil && len(statements) == 0
+}
+
+func (d mysqlDialect) classify(s statement, q query) (piece, error) {
+	p := piece{query: q, recovery: recovery{failsCleanly: true}}
+	head := strings.ToUpper(s.head)
+	if match := myTemporary.FindStringSubmatch(s.head); match != nil {
+		p.defines = []string{bare(match[1])}
+		return p, nil
+	}
+	switch verb := s.verb(); {
+	case verb == "DELIMITER":
+		return p, invalidAt(q.line, "DELIMITER is the mysql client's own, and the server does not know it").
+			Fix("remove it and end the routine with a semicolon; in a goose file, put the routine between -- +goose StatementBegin and StatementEnd")
+	case verb == "ROLLBACK" && !strings.Contains(head, " TO "):
+		return p, rollsBack(q.line)
+	case head == "BEGIN", head == "BEGIN WORK", strings.HasPrefix(head, "START TRANSACTION"):
+		p.role, p.text = opens, ""
+	case verb == "COMMIT":
+		p.role = commitRole(head)
+	case strings.HasPrefix(head, "SET TRANSACTION "):
+		p.role = setsModes
+	case verb == "USE", verb == "SET" && !strings.HasPrefix(head, "SET STATEMENT "):
+		return d.setting(p, head), nil
+	case oneOf(verb, "INSERT", "REPLACE"):
+		p.defines = []string{lastInsertID}
+		if strings.Contains(strings.ToLower(q.text), lastInsertID) {
+			p.defines = nil // it uses the earlier one
+		}
+	case oneOf(verb, "UPDATE", "DELETE", "SELECT", "WITH", "DO", "(", "SHOW", "SAVEPOINT", "RELEASE", "ROLLBACK", "DEALLOCATE"), strings.HasPrefix(head, "DROP TEMPORARY "):
+		p.defines = assignedVariables(q.text)
+	case verb == "LOCK":
+		p.role, p.recovery = locksTables, recovery{}
+	case verb == "UNLOCK":
+		p.role, p.recovery.method = unlocksTables, repeat
+	default:
+		p.role, p.recovery = commitsFirst, d.recovery(s, q.text)
+	}
+	return p, nil
+}
+
+func (mysqlDialect) setting(p piece, upperHead string) piece {
+	if myLoneSetting.MatchString(upperHead) {
+		p.role, p.recovery.method = commitsFirst, repeat
+	}
+	// A value that is worked out may come out differently a second time.
+	if p.defines = assignedVariables(p.text); len(p.defines) == 0 || !strings.Contains(p.text, "(") {
+		p.settings, p.defines = []string{p.text}, nil
+	}
+	return p
+}
+
+func assignedVariables(text string) []string {
+	if !strings.Contains(text, "@") {
+		return nil
+	}
+	var names []string
+	for _, assignment := range myAssignment.FindAllString(text, -1) {
+		names = append(names, myVariable.FindAllString(strings.ToLower(assignment), -1)...)
+	}
+	return names
+}
+
+func (mysqlDialect) recovery(s statement, text string) recovery {
+	switch verb := s.verb(); {
+	case oneOf(verb, "ANALYZE", "OPTIMIZE", "CHECK", "FLUSH"):
+		return recovery{method: repeat, failsCleanly: true}
+	case !oneOf(verb, "CREATE", "ALTER", "DROP", "RENAME", "TRUNCATE", "GRANT", "REVOKE"):
+		return recovery{} // CALL, for one, may commit and then fail
+	}
+	match := myTableChange.FindStringSubmatch(s.head)
+	if match == nil || match[2] != "" || s.verb() == "ALTER" && myHiddenChange.MatchString(text) {
+		return recovery{failsCleanly: true}
+	}
+	return recovery{method: compareTable, table: match[1], failsCleanly: true}
+}
+
+// myVersionComment opens a comment that the server runs. MariaDB's dumps start with one that no version does.
+var myVersionComment = regexp.MustCompile(`^/\*M?!\d*`)
+
+func (mysqlDialect) token(text string) (tokenKind, int) {
+	switch {
+	case text[0] == '#', strings.HasPrefix(text, "--") && (len(text) == 2 || text[2] <= ' '):
+		return blankToken, lineLength(text)
+	case strings.HasPrefix(text, "/*"):
+		if opener := myVersionComment.FindString(text); opener != "" && !strings.HasSuffix(opener, "999999") {
+			return markerToken, len(opener)
+		}
+		return blankToken, lengthThrough(text, 2, "*/")
+	case strings.HasPrefix(text, "*/"):
+		return markerToken, 2
+	case text[0] == '\'' || text[0] == '"':
+		return stringToken, quotedLength(text, true)
+	case text[0] == '`':
+		return otherToken, quotedLength(text, false)
+	}
+	return plainToken(text)
+}

@@ -1,0 +1,157 @@
+package migrate
+
+import (
+	"regexp"
+	"strings"
+)
+
+type postgresDialect struct{}
+
+var (
+	pgCreateIndex = regexp.MustCompile(`(?i)^CREATE (?:UNIQUE )?INDEX CONCURRENTLY (?:IF NOT EXISTS )?(?:` + sqlName + ` )??ON (?:ONLY )?` + sqlName)
+	pgDropIndex   = regexp.MustCompile(`(?i)^DROP INDEX CONCURRENTLY (?:IF EXISTS )?` + sqlName)
+	pgRepeatable  = regexp.MustCompile(`(?i)^(VACUUM|REINDEX|CLUSTER|ALTER SYSTEM|DISCARD ALL)\b`)
+	pgAlone       = regexp.MustCompile(`(?i)^(CREATE|DROP) (DATABASE|TABLESPACE) `)
+	pgSetting     = regexp.MustCompile(`(?i)^(SET|RESET|SELECT (pg_catalog\.)?set_config) `)
+	pgPassing     = regexp.MustCompile(`(?i)^SET (LOCAL|CONSTRAINTS) `)
+	pgTemporary   = regexp.MustCompile(`(?i)^(?:CREATE (?:OR REPLACE )?(?:GLOBAL |LOCAL )?TEMP(?:ORARY)? \w+ (?:IF NOT EXISTS )?|CREATE (?:OR REPLACE )?\w+ pg_temp\.|PREPARE |SELECT .* INTO TEMP(?:ORARY)? (?:TABLE )?)` + sqlName)
+	pgBegin       = regexp.MustCompile(`(?i)^(?:BEGIN|START)(?: WORK| TRANSACTION)?(.*)`)
+	pgCopyIn      = regexp.MustCompile(`(?i)\bFROM\s+STDIN\b`)
+)
+
+// pieces leaves a query whole, but for taking its BEGINs and COMMITs out.
+func (d postgresDialect) pieces(q query, _ *gooseParser) ([]piece, error) {
+	statements, closed := outline(q.text, d)
+	lines := lineCounter{query: q}
+	var pieces []piece
+	start := -1 // of the last piece, while more may join it
+	for _, s := range statements {
+		p, err := d.classify(s, query{text: q.text[s.start:s.end], line: lines.lineOf(s.start), head: s.head})
+		if err != nil {
+			return nil, err
+		}
+		switch {
+		case p.role != ordinary && p.role != standsAlone:
+			pieces, start = append(pieces, p), -1
+		case start < 0:
+			pieces, start = append(pieces, p), s.start
+		default:
+			last := &pieces[len(pieces)-1]
+			last.text, last.role, last.recovery = q.text[start:s.end], ordinary, recovery{}
+			last.settings, last.defines = append(last.settings, p.settings...), append(last.defines, p.defines...)
+		}
+	}
+	if !closed {
+		return nil, invalidAt(lines.line, "the statement ends inside a string, comment, bracket or function body").
+			Fix("close it; in a goose file, put a statement that holds semicolons between -- +goose StatementBegin and StatementEnd")
+	}
+	return pieces, nil
+}
+
+func (d postgresDialect) classify(s statement, q query) (piece, error) {
+	p := piece{query: q}
+	head := strings.ToUpper(s.head)
+	switch verb := s.verb(); {
+	case verb == `\`:
+		return p, invalidAt(q.line, "backslash commands are psql's own, and the server does not know them").Fix("remove the line")
+	case verb == "COPY" && pgCopyIn.MatchString(q.text):
+		return p, invalidAt(q.line, "COPY FROM stdin needs psql").Fix("dump the data with pg_dump --inserts")
+	case (verb == "ROLLBACK" || verb == "ABORT") && !strings.Contains(head, " TO "), strings.HasPrefix(head, "PREPARE TRANSACTION "):
+		return p, rollsBack(q.line)
+	case verb == "BEGIN" || verb == "START":
+		p.role, p.text = opens, ""
+		if modes := pgBegin.FindStringSubmatch(s.head); modes != nil && modes[1] != "" {
+			p.text = "SET TRANSACTION" + modes[1]
+		}
+	case (verb == "COMMIT" || verb == "END") && commitWords.MatchString(head):
+		p.role = commitRole(head)
+	case strings.HasPrefix(head, "SET TRANSACTION "):
+		p.role = setsModes
+	case pgSetting.MatchString(head):
+		if !pgPassing.MatchString(head) {
+			p.settings = []string{q.text}
+		}
+	default:
+		if match := pgTemporary.FindStringSubmatch(s.head); match != nil {
+			p.defines = []string{bare(match[1])}
+		}
+		p.role, p.recovery = d.outsideTransactions(s.head, head)
+	}
+	return p, nil
+}
+
+// outsideTransactions knows the common statements that refuse a transaction. The server points out the others.
+func (postgresDialect) outsideTransactions(head, upper string) (role, recovery) {
+	if strings.Contains(upper, " CONCURRENTLY") {
+		if match := pgCreateIndex.FindStringSubmatch(head); match != nil {
+			return standsAlone, recovery{method: findIndex, index: match[1], table: match[2]}
+		}
+		if match := pgDropIndex.FindStringSubmatch(head); match != nil {
+			return standsAlone, recovery{method: missIndex, index: match[1]}
+		}
+		if strings.HasPrefix(upper, "REINDEX ") {
+			return standsAlone, recovery{method: sweepIndexes}
+		}
+	}
+	switch {
+	case strings.HasPrefix(upper, "REINDEX INDEX "), strings.HasPrefix(upper, "REINDEX TABLE "), strings.HasPrefix(upper, "CLUSTER "):
+		return ordinary, recovery{method: repeat, failsCleanly: true} // alone only for a partitioned table
+	case pgRepeatable.MatchString(upper):
+		return standsAlone, recovery{method: repeat, failsCleanly: true}
+	case pgAlone.MatchString(upper):
+		return standsAlone, recovery{failsCleanly: true}
+	}
+	return ordinary, recovery{}
+}
+
+var commitWords = regexp.MustCompile(`^\w+( WORK| TRANSACTION)?( AND( NO)? CHAIN)?$`)
+
+func commitRole(upperHead string) role {
+	if strings.HasSuffix(upperHead, " AND CHAIN") {
+		return chains
+	}
+	return commits
+}
+
+func (postgresDialect) token(text string) (tokenKind, int) {
+	switch {
+	case strings.HasPrefix(text, "--"):
+		return blankToken, lineLength(text)
+	case strings.HasPrefix(text, "/*"):
+		return blankToken, nestedCommentLength(text)
+	case text[0] == '\'':
+		return stringToken, quotedLength(text, false)
+	case text[0] == '"':
+		return otherToken, quotedLength(text, false)
+	case len(text) > 1 && text[0]|0x20 == 'e' && text[1] == '\'':
+		if n := quotedLength(text[1:], true); n > 0 {
+			return stringToken, n + 1
+		}
+		return stringToken, -1
+	case text[0] == '$':
+		n := 1
+		for n < len(text) && text[n] != '$' && isWordByte(text[n]) {
+			n++
+		}
+		if n < len(text) && text[n] == '$' && (text[1] < '0' || text[1] > '9') {
+			return stringToken, lengthThrough(text, n+1, text[:n+1])
+		}
+		return otherToken, n
+	}
+	return plainToken(text)
+}
+
+func nestedCommentLength(text string) int {
+	depth := 0
+	for i := 0; i+1 < len(text); i++ {
+		switch text[i : i+2] {
+		case "/*":
+			depth, i = depth+1, i+1
+		case "*/":
+			if depth, i = depth-1, i+1; depth == 0 {
+				return i + 1
+			}
+		}
+	}
+	return -1
+}
