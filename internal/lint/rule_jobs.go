@@ -9,6 +9,9 @@ import (
 // versioned matches a name with a revision, a version, a time or a digest in it.
 var versioned = regexp.MustCompile(`[-.](r|v|rev)?\d+($|[-.])|-[a-z0-9]*\d[a-z0-9]{4,}$|-[a-z0-9]{4,}\d[a-z0-9]*$|-[a-z0-9]{2,}\d[a-z0-9]{2,}$`)
 
+// installOnly matches the names of Jobs that charts wrap in "if .Release.IsInstall", which only Helm honours.
+var installOnly = regexp.MustCompile(`(^|-)(init|install|bootstrap)($|-)`)
+
 // jobImmutable finds Jobs that the installer will try to patch, though a Job's pod template cannot change.
 func jobImmutable(in *install) []verdict {
 	var verdicts []verdict
@@ -23,7 +26,7 @@ func jobImmutable(in *install) []verdict {
 		switch {
 		case in.engine == ArgoCD && !slices.Contains(job.list("argocd.argoproj.io/sync-options"), "Force=true"):
 			v.fix = "Annotate it with " + argoHook + ": Sync and argocd.argoproj.io/hook-delete-policy: BeforeHookCreation."
-		case in.engine == Helm:
+		case in.engine == Helm && !installOnly.MatchString(job.Name):
 			v = v.unless("That is, unless the chart renders it only on install.")
 			v.fix = "End its name in -{{ .Release.Revision }}."
 		case in.engine == Flux && !in.fluxForces(job) && !fluxLeavesAlone(job):
