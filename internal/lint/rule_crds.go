@@ -102,16 +102,21 @@ func resourceBeforeCRD(in *install) []verdict {
 	return verdicts
 }
 
+// beforeOwnCRD concerns only Helm: Argo CD and Flux move a CRD ahead of its first use, whatever its wave.
 func (in *install) beforeOwnCRD(o *object, crds []*object) []verdict {
-	crd := crds[0]
-	v := verdict{rule: ResourceBeforeCRD, objects: []*object{crd, o}}
+	if in.engine != Helm || !o.Source.InTemplates() || !every(crds, func(crd *object) bool { return crd.Source.InTemplates() }) {
+		return nil
+	}
+	v := verdict{
+		rule: ResourceBeforeCRD, objects: []*object{crds[0], o},
+		fix: "Move the CRDs to the chart's crds folder or to a chart of their own, or move the custom resources to the objects section of a Slipway config.",
+	}
 	switch {
-	case in.engine == Helm && !in.isHook(o) && o.Source.InTemplates() && every(crds, func(crd *object) bool { return crd.Source.InTemplates() }):
-		v.why = "Helm looks up every kind of a release before it applies anything, hooks included. These CRDs are among the templates, so a first install fails with \"no matches for kind\"."
-		v.fix = "Move the CRDs to the chart's crds folder or to a chart of their own, or move the custom resources to the objects section of a Slipway config."
-	case every(crds, func(crd *object) bool { return in.precedes(o, crd) && (in.engine != Helm || crd.Source.InTemplates()) }):
-		v.why = fmt.Sprintf("These objects (%s) are applied before %s, so a first install fails.", in.when(o), in.at(crd))
-		v.fix = "Apply them together with the CRD or after it: remove their hook and wave annotations."
+	case !in.isHook(o):
+		v.why = "Helm looks up every kind of a release before it applies anything, hooks included. " +
+			"These CRDs are among the templates, so a first install fails with \"no matches for kind\"."
+	case in.precedes(o, crds[0]):
+		v.why = "These hooks are applied before the CRDs among the templates, so a first install fails with \"no matches for kind\"."
 	default:
 		return nil
 	}

@@ -2,10 +2,12 @@ package manifest
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
+	"unicode/utf16"
 
 	"go.yaml.in/yaml/v4"
 	"go.yaml.in/yaml/v4/plugin/loaderlimits"
@@ -22,7 +24,7 @@ func (b *budget) parse(file File, data []byte) ([]*Object, error) {
 	if err := b.takeBytes(file.Name, int64(len(data))); err != nil {
 		return nil, err
 	}
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	data = inUTF8(data)
 	if values, ok := jsonValues(data); ok {
 		return objectsIn(values, Source{File: file}), nil
 	}
@@ -51,6 +53,19 @@ func (b *budget) parse(file File, data []byte) ([]*Object, error) {
 			objects = append(objects, objectsIn(root, source)...)
 		}
 	}
+}
+
+// inUTF8 drops a byte order mark, and converts the UTF-16 that PowerShell's > writes.
+func inUTF8(data []byte) []byte {
+	rest, wide := bytes.CutPrefix(data, []byte{0xff, 0xfe})
+	if !wide {
+		return bytes.TrimPrefix(data, []byte("\ufeff"))
+	}
+	units := make([]uint16, len(rest)/2)
+	for i := range units {
+		units[i] = binary.LittleEndian.Uint16(rest[2*i:])
+	}
+	return []byte(string(utf16.Decode(units)))
 }
 
 type sourceComment struct {

@@ -1,0 +1,81 @@
+package lint
+
+import "testing"
+
+func TestNeedsLaterObject(t *testing.T) {
+	account := "serviceAccountName: runner"
+	weight := func(n string) string { return hook("pre-install") + ", " + helmWeight + ": '" + n + "'" }
+	database := join(service("db", ""), deployment("db", "", "containers: [{image: postgres}]"))
+	run(t, []testCase{
+		{name: "an ordinary ServiceAccount", input: chart(job("init", hook("pre-install"), account), core("ServiceAccount", "runner", "")),
+			want: lines("error needs-later-object [argocd helm] Job/init ServiceAccount/runner"),
+			says: lines(`Annotate ServiceAccount/runner with helm.sh/hook: pre-install and helm.sh/hook-weight: "-1"`)},
+		{name: "only Argo CD runs pre-upgrade on install", input: chart(job("up", hook("pre-upgrade"), mounts("db")), core("Secret", "db", "")),
+			want: lines("error needs-later-object [argocd] Job/up Secret/db")},
+		{name: "Argo CD's hook overrides Helm's", input: chart(job("up", hook("pre-upgrade")+", "+argoHook+": Sync", account), core("ServiceAccount", "runner", ""))},
+		{name: "a lower weight", input: chart(job("init", weight("0"), account), core("ServiceAccount", "runner", weight("-1")))},
+		{name: "Helm runs equal weights by name", input: chart(job("init", weight("0"), account), core("ServiceAccount", "runner", weight("0"))),
+			want: lines("error needs-later-object [helm] Job/init ServiceAccount/runner")},
+		{name: "and equal names by kind", input: chart(job("runner", weight("0"), account), core("ServiceAccount", "runner", weight("0")))},
+		{name: "a workload in an earlier wave", input: plainFile(deployment("web", wave(-1), mounts("db")), core("Secret", "db", "")),
+			want: lines("error needs-later-object [argocd] Deployment/web Secret/db"), says: lines(`sync-wave: "-2"`)},
+		{name: "a Secret that a controller makes later", input: chart(job("init", hook("pre-install"), mounts("db")),
+			doc("external-secrets.io/v1", "ExternalSecret", "x", "", "spec: {target: {name: db}}")),
+			want: lines("error needs-later-object [argocd helm] Job/init ExternalSecret/x")},
+		{name: "made by someone else", input: chart(job("init", hook("pre-install"), mounts("db")))},
+		{name: "optional", input: chart(job("init", hook("pre-install"), mounts("db, optional: true")), core("Secret", "db", ""))},
+		{name: "never mounted", input: chart(job("init", hook("pre-install"), "volumes: [{name: v, secret: {secretName: db}}]"), core("Secret", "db", ""))},
+		{name: "hooks of other events", input: chart(job("a", hook("test"), account), job("b", hook("pre-delete"), account), core("ServiceAccount", "runner", ""))},
+		{name: "a host", input: chart(job("init", hook("pre-install"), "containers: [{env: [{name: PGHOST, value: db.prod.svc}]}]"), database),
+			want: lines("warning needs-later-object [argocd helm] Job/init Service/db")},
+		{name: "a URL", input: chart(job("init", hook("pre-install"), "containers: [{args: ['--url=postgres://u:p@db/app']}]"), database),
+			want: lines("warning needs-later-object [argocd helm] Job/init Service/db")},
+		{name: "a host elsewhere", input: chart(job("init", hook("pre-install"), "containers: [{args: ['https://db.example.com']}]"), database)},
+		{name: "names for a certificate", input: chart(job("init", hook("pre-install"), "containers: [{args: ['--host=db,db.prod.svc']}]"), database)},
+		{name: "the application's own address", input: chart(job("init", hook("pre-install"), "containers: [{image: app, args: ['https://server']}]"), server(""))},
+	})
+}
+
+func TestJobRunsTooLate(t *testing.T) {
+	web := deployment("web", "", mounts("tls"))
+	maker := "containers: [{args: [--secret=tls]}]"
+	migrate := "containers: [{image: app, args: [db, migrate]}]"
+	run(t, []testCase{
+		{name: "it makes a Secret", input: chart(web, job("certs", hook("post-install"), maker)),
+			want: lines("warning job-runs-too-late [argocd helm] Job/certs Deployment/web"), says: lines("make Secret/tls")},
+		{name: "in a script", input: plainFile(web, doc("v1", "ConfigMap", "s", "", "data: {run.sh: kubectl create secret generic tls}"),
+			job("certs", argoHook+": PostSync", "containers: [{envFrom: [{configMapRef: {name: s}}]}]")),
+			want: lines("warning job-runs-too-late [argocd] Job/certs Deployment/web")},
+		{name: "an earlier Job makes it", input: chart(web, job("create", hook("pre-install"), maker), job("patch", hook("post-install"), maker))},
+		{name: "the chart has it", input: chart(web, doc("v1", "Secret", "tls", "", "data: {a: Yg==}"), job("certs", hook("post-install"), maker))},
+		{name: "a longer name", input: chart(web, job("certs", hook("post-install"), "containers: [{args: [--secret=tls-2]}]"))},
+		{name: "it migrates", input: chart(web, job("db", hook("post-install"), migrate)),
+			want: lines("warning job-runs-too-late [argocd helm] Job/db Deployment/web")},
+		{name: "it finishes an upgrade", input: chart(web, job("db", hook("post-upgrade"), migrate))},
+		{name: "it migrates something else", input: chart(web, job("migrate", hook("post-install"), "containers: [{image: kubectl}]"))},
+	})
+}
+
+func TestJobs(t *testing.T) {
+	ttl := func(annotations, seconds string) string {
+		return doc("batch/v1", "Job", "setup", annotations, "spec: {ttlSecondsAfterFinished: "+seconds+"}")
+	}
+	run(t, []testCase{
+		{name: "a fixed name", input: plainFile(job("setup", "", "")),
+			want: lines("error job-immutable [argocd] Job/setup", "error job-immutable [flux] Job/setup", "warning job-immutable [helm] Job/setup")},
+		{name: "one installer", input: plainFile(job("setup", "", "")), options: only(Flux), want: lines("error job-immutable [flux] Job/setup")},
+		{name: "likely on install only", input: chart(job("app-init-migrations", "", "")), want: lines("error job-immutable [argocd] Job/app-init-migrations")},
+		{name: "changing names", input: plainFile(job("setup-r2", "", ""), job("setup-7", "", ""), job("setup-v1.2.3", "", ""), job("setup-3fa9c1b", "", ""))},
+		{name: "a generated name", input: plainFile("{apiVersion: batch/v1, kind: Job, metadata: {generateName: setup-}}")},
+		{name: "a hook", input: chart(job("setup", hook("pre-install"), ""))},
+		{name: "replaced by Argo CD", input: plainFile(job("setup", "argocd.argoproj.io/sync-options: 'Force=true, Replace=true'", ""))},
+		{name: "replaced by Flux", input: plainFile(job("setup", "kustomize.toolkit.fluxcd.io/force: Enabled", ""))},
+		{name: "forced by its Kustomization", input: files{"flux.yaml": kustomization("app", "force: true"), "app/job.yaml": job("setup", "", "")}},
+		{name: "silenced", input: plainFile(job("setup", IgnoreAnnotation+": 'hook-ttl-zero, job-immutable'", ""))},
+		{name: "another rule silenced", input: plainFile(job("setup", IgnoreAnnotation+": hook-ttl-zero", "")), options: only(Flux),
+			want: lines("error job-immutable [flux] Job/setup")},
+		{name: "a TTL", input: plainFile(ttl("", "60")), want: lines("warning job-ttl-reruns [argocd flux] Job/setup")},
+		{name: "a hook with a TTL of 0", input: chart(ttl(hook("pre-install"), "0")), want: lines("warning hook-ttl-zero [argocd] Job/setup")},
+		{name: "a hook with a longer TTL", input: chart(ttl(hook("pre-install"), "60"))},
+	})
+}

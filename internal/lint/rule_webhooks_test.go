@@ -1,0 +1,77 @@
+package lint
+
+import (
+	"strings"
+	"testing"
+)
+
+const guardRef = "ValidatingWebhookConfiguration/guard"
+
+func TestWebhookBlocksOwnPods(t *testing.T) {
+	pods := func(settings string, more ...string) files {
+		return chart(append(more, server(""), webhook("", "pods", settings))...)
+	}
+	namespaces := func(term string) string { return "namespaceSelector: {matchExpressions: [{" + term + "}]}" }
+	namespace := func(labels string) string {
+		return "{apiVersion: v1, kind: Namespace, metadata: {name: prod, labels: {" + labels + "}}}"
+	}
+	certain := lines("error webhook-blocks-own-pods [argocd helm] " + guardRef + " Deployment/server")
+	open := lines("warning webhook-blocks-own-pods [argocd helm] " + guardRef + " Deployment/server")
+	optOut := namespaces("key: skip, operator: DoesNotExist")
+	run(t, []testCase{
+		{name: "fails closed by default", input: pods(""), want: certain, says: lines("operator: NotIn, values: [prod]")},
+		{name: "every resource", input: chart(server(""), webhook("", "*/*", "")), want: certain},
+		{name: "a subresource", input: chart(server(""), webhook("", "pods/exec", ""))},
+		{name: "fails open", input: pods("failurePolicy: Ignore")},
+		{name: "served by someone else", input: chart(deployment("server", "", ""), webhook("", "pods", ""))},
+		{name: "own namespace exempt", input: pods(namespaces("key: " + namespaceNameLabel + ", operator: NotIn, values: [prod]"))},
+		{name: "another namespace exempt", input: pods(namespaces("key: " + namespaceNameLabel + ", operator: NotIn, values: [kube-system]")), want: certain},
+		{name: "the namespace comes from the webhook", want: certain, input: chart(strings.ReplaceAll(server(""), "namespace: prod, ", ""),
+			webhook("", "pods", namespaces("key: "+namespaceNameLabel+", operator: In, values: [prod]")))},
+		{name: "namespaces opt in", input: pods("namespaceSelector: {matchLabels: {inject: enabled}}")},
+		{name: "its namespace opted in", input: pods("namespaceSelector: {matchLabels: {inject: enabled}}", namespace("inject: enabled")), want: certain},
+		{name: "namespaces opt out", input: pods(optOut), want: open, says: lines("The label skip may exempt")},
+		{name: "its namespace opted out", input: pods(optOut, namespace("skip: x"))},
+		{name: "its namespace did not", input: pods(optOut, namespace("")), want: certain},
+		{name: "own pods exempt", input: pods("objectSelector: {matchExpressions: [{key: app, operator: NotIn, values: [server]}]}")},
+		{name: "matchConditions", input: pods("matchConditions: [{name: a, expression: b}]"), want: open, says: lines("matchConditions may exempt")},
+	})
+}
+
+func TestWebhookBlocksBootstrap(t *testing.T) {
+	notOwn := "objectSelector: {matchExpressions: [{key: app, operator: NotIn, values: [server]}]}"
+	finding := " webhook-blocks-bootstrap [argocd helm] " + guardRef + " Job/slipway-r1"
+	run(t, []testCase{
+		{name: "its Secrets", input: chart(server(""), webhook("", "secrets", ""), slipway("", "sync", certificates)), want: lines("error" + finding)},
+		{name: "made before the webhook exists", input: chart(server(""), webhook("", "secrets", ""), slipway(hook("pre-install"), "prepare", certificates))},
+		{name: "a Job that the webhook does not need", input: chart(server(""), webhook("", "secrets", ""), slipway("", "sync", "ca: {secret: ca}"))},
+		{name: "writes that can wait", input: chart(server(""), webhook("", "stores", ""),
+			slipway("", "sync", certificates+"objects: [{resource: stores.app.test, manifest: {apiVersion: app.test/v1, kind: Store, metadata: {name: a}}}]"))},
+		{name: "its pod, in a race", input: chart(server(""), webhook("", "pods", notOwn), slipway("", "sync", certificates)), want: lines("warning" + finding)},
+		{name: "its pod, for certain", input: chart(server(""), webhook(hook("pre-install"), "pods", notOwn), slipway("", "sync", certificates)), want: lines("error" + finding)},
+		{name: "another tool's Job", input: chart(server(""), webhook("", "pods", notOwn), job("patch", hook("post-install"), "containers: [{args: [--webhook=guard]}]")),
+			want: lines("warning webhook-blocks-bootstrap [argocd helm] " + guardRef + " Job/patch")},
+	})
+}
+
+func TestWebhookBlocksObject(t *testing.T) {
+	with := func(objects ...string) files { return chart(append(objects, server(""), webhook("", "stores", ""))...) }
+	finding := func(installers, objects string) string {
+		return "error webhook-blocks-object [" + installers + "] " + guardRef + " " + objects
+	}
+	run(t, []testCase{
+		{name: "the same step", input: with(store("main", ""), store("other", "")), says: lines("bypassWebhooks: [" + guardRef + "]"),
+			want: lines(finding("argocd", "Store/main Store/other"), finding("helm", "Store/main Store/other"))},
+		{name: "Argo CD goes by name", input: with(store("default", "")), want: lines(finding("helm", "Store/default"))},
+		{name: "Flux applies webhooks last", input: with(store("main", "")), options: only(Flux)},
+		{name: "a later wave", input: with(store("main", wave(1))), options: only(ArgoCD)},
+		{name: "hooks before and after", input: with(store("main", hook("pre-install")), store("other", hook("post-install")))},
+		{name: "one of two silenced", input: with(store("main", IgnoreAnnotation+": webhook-blocks-object"), store("other", "")), options: only(Helm),
+			want: lines(finding("helm", "Store/other"))},
+		{name: "built-in kinds come first", input: chart(server(""), webhook("", "configmaps", ""), core("ConfigMap", "settings", ""))},
+		{name: "unless the webhook is earlier", input: plainFile(server(""), webhook(wave(-1), "configmaps", ""), core("ConfigMap", "settings", "")),
+			want: lines(finding("argocd", "ConfigMap/settings")), says: lines("together with Deployment/server")},
+		{name: "pods that its server waits for", input: plainFile(server(wave(1)), deployment("db", "", ""), webhook(wave(-1), "pods", "objectSelector: {matchLabels: {app: db}}")),
+			want: lines(finding("argocd", "Deployment/db"))},
+	})
+}
