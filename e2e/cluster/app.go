@@ -114,8 +114,9 @@ func (a *App) Config() *rest.Config { return rest.CopyConfig(shared.config) }
 
 // Command prepares a program to run in the test's copy of the checkout. The pinned tools and slipway are on PATH.
 func (a *App) Command(name string, args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(a.t.Context(), 2*patience)
-	context.AfterFunc(ctx, cancel)
+	// Not the test's context, which has ended by the time that its cleanups run.
+	ctx, cancel := context.WithTimeout(context.Background(), 2*patience)
+	a.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, name, args...)
 	cmd.Dir = a.dir
 	return cmd
