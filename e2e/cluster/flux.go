@@ -8,6 +8,8 @@ import (
 	"github.com/fluxcd/cli-utils/pkg/kstatus/polling"
 	"github.com/fluxcd/cli-utils/pkg/kstatus/polling/clusterreader"
 	"github.com/fluxcd/cli-utils/pkg/kstatus/polling/engine"
+	"github.com/fluxcd/cli-utils/pkg/kstatus/polling/statusreaders"
+	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	"github.com/fluxcd/pkg/ssa"
 	"github.com/fluxcd/pkg/ssa/normalize"
 	ssautils "github.com/fluxcd/pkg/ssa/utils"
@@ -97,6 +99,7 @@ func (f *Flux) reconcile(kustomization *unstructured.Unstructured) (string, erro
 	client := f.app.Client
 	poller := polling.NewStatusPoller(client, client.RESTMapper(), polling.Options{
 		ClusterReaderFactory: engine.ClusterReaderFactoryFunc(clusterreader.NewDirectClusterReader),
+		CustomStatusReaders:  []engine.StatusReader{statusreaders.NewGenericStatusReader(client.RESTMapper(), statusOf)},
 	})
 	manager := ssa.NewResourceManager(client, poller, ssa.Owner{Field: "kustomize-controller", Group: "kustomize.toolkit.fluxcd.io"})
 
@@ -117,6 +120,18 @@ func (f *Flux) reconcile(kustomization *unstructured.Unstructured) (string, erro
 		err = manager.WaitForSet(changes.ToObjMetadataSet(), ssa.WaitOptions{Interval: time.Second, Timeout: f.Timeout, FailFast: true})
 	}
 	return changes.String(), err
+}
+
+// statusOf waits for a Job to complete, as kustomize-controller does. kstatus alone calls a running Job ready.
+func statusOf(object *unstructured.Unstructured) (*status.Result, error) {
+	result, err := status.Compute(object)
+	if err != nil || object.GetKind() != "Job" || result.Status != status.CurrentStatus {
+		return result, err
+	}
+	if _, complete, _ := unstructured.NestedString(object.Object, "status", "completionTime"); !complete {
+		result.Status = status.InProgressStatus
+	}
+	return result, nil
 }
 
 func (f *Flux) build(kustomization *unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
