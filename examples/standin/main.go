@@ -22,6 +22,7 @@ func roles() map[string]role {
 		"mtls-call":    mtlsCall,
 		"mtls-client":  mtlsClient,
 		"mtls-server":  mtlsServer,
+		"operator":     operator,
 		"self-filling": selfFilling,
 		"webhook":      webhook,
 	}

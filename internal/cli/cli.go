@@ -34,6 +34,7 @@ Exit codes: 0 done, 1 failed or timed out, 2 bad usage or config,
 		runCommand(),
 		planCommand(),
 		validateCommand(),
+		lintCommand(),
 		versionCommand(version),
 	)
 	root.SetArgs(args)

@@ -1,0 +1,6 @@
+apiVersion: certs.example/v1
+kind: Issuer
+metadata:
+  name: internal
+spec:
+  selfSigned: {}
