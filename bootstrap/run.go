@@ -11,6 +11,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/ref"
 	"github.com/slipway-k8s/slipway/internal/report"
+	"github.com/slipway-k8s/slipway/migrate"
 )
 
 // Options say how much of a config is carried out.
@@ -32,6 +33,7 @@ func Run(ctx context.Context, cfg *config.Config, client *kube.Client, reporter 
 	}
 	r.align()
 	return inOrder(ctx,
+		r.openSources,
 		r.removeExemptions,
 		r.generateSecrets,
 		r.syncCertificates,
@@ -58,6 +60,8 @@ type run struct {
 	// certificates is the last decision about them, and late the targets that it lacked.
 	certificates certs.Decision
 	late         []config.CABundle
+	// sources holds each directory of SQL files, by its database's name.
+	sources map[string]*migrate.Source
 	// schemas holds each database's digest, by name.
 	schemas map[string]string
 	// workloads are those that the last restart step found.
@@ -74,7 +78,15 @@ func (r *run) prepareAndRestart(ctx context.Context) error {
 	)
 }
 
-func (r *run) migrate(context.Context) error {
+func (r *run) migrate(ctx context.Context) (err error) {
+	for _, db := range r.cfg.Databases {
+		if db.SQL != nil {
+			r.schemas[db.Name], err = r.migrateSQL(ctx, db)
+		}
+		if err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

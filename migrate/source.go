@@ -28,7 +28,7 @@ type Options struct {
 	Table string
 	// AllowOutOfOrder applies a goose file that is older than the newest applied one.
 	AllowOutOfOrder bool
-	// LockTimeout is how long a statement may queue for a table lock before it steps aside.
+	// LockTimeout is how long a statement may queue for a table lock before it steps aside. If zero, two seconds.
 	LockTimeout time.Duration
 }
 
@@ -65,6 +65,9 @@ func Open(dir string, options Options) (*Source, error) {
 		default:
 			numbered = append(numbered, file)
 		}
+	}
+	if s.options.LockTimeout <= 0 {
+		s.options.LockTimeout = 2 * time.Second
 	}
 	if s.format, err = s.detect(names, numbered); err != nil {
 		return nil, err

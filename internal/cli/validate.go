@@ -2,6 +2,10 @@ package cli
 
 import (
 	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/bootstrap"
+	"github.com/slipway-k8s/slipway/internal/problem"
+	"github.com/slipway-k8s/slipway/internal/report"
 )
 
 func validateCommand() *cobra.Command {
@@ -12,9 +16,14 @@ func validateCommand() *cobra.Command {
 		Example: "  slipway validate -f slipway.yaml",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := file.load(cmd)
+			cfg, err := file.load(cmd)
 			if err != nil {
 				return err
+			}
+			reporter := report.New(cmd.OutOrStdout(), cmd.ErrOrStderr(), report.Text)
+			if err := bootstrap.CheckFiles(cfg, reporter); err != nil {
+				reporter.Error(err)
+				return exitCode(problem.ExitCode(err))
 			}
 			cmd.Println("the config is valid")
 			return nil
