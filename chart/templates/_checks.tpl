@@ -22,6 +22,12 @@
   {{- end -}}
 {{- end -}}
 
+{{- range .config.databases -}}
+  {{- if and (has .name ($.values.preInstall.databases | default list)) (.commands | default dict).from -}}
+    {{- fail (printf "preInstall.databases names %q, whose commands use from, but the hook runs before that workload is applied: leave it to the main Job, or use app.image" .name) -}}
+  {{- end -}}
+{{- end -}}
+
 {{- if not (or .values.serviceAccount.create .values.serviceAccount.name) -}}
   {{- fail "serviceAccount.create is false: set serviceAccount.name to the ServiceAccount to use" -}}
 {{- end -}}
