@@ -28,7 +28,7 @@ func Run(ctx context.Context, cfg *config.Config, client *kube.Client, reporter 
 	cfg.SetHome(client.Namespace())
 	r := &run{
 		cfg: o.Mode.reduce(*cfg), kube: client, report: reporter,
-		plan: o.Plan, noWait: o.noWaitBecause(),
+		plan: o.Plan, noWait: o.noWaitBecause(), beforeWorkloads: o.Mode == Prepare,
 		schemas: map[string]string{}, planned: map[ref.Ref]string{},
 	}
 	r.align()
@@ -42,6 +42,7 @@ func Run(ctx context.Context, cfg *config.Config, client *kube.Client, reporter 
 		r.rollOut,
 		r.verify,
 		r.admitObjects,
+		r.finish,
 		r.recheckCertificates,
 	)
 }
@@ -54,6 +55,8 @@ type run struct {
 	plan   bool
 	// noWait says why rollouts are not awaited, or is empty if they are.
 	noWait string
+	// beforeWorkloads is whether the workloads in the cluster are still the old release's.
+	beforeWorkloads bool
 	// told holds the step and object of each outcome so far.
 	told sync.Map
 
@@ -64,6 +67,8 @@ type run struct {
 	sources map[string]*migrate.Source
 	// schemas holds each database's digest, by name.
 	schemas map[string]string
+	// unfinished are the databases whose finish command is due.
+	unfinished []*selfMigration
 	// workloads are those that the last restart step found.
 	workloads []restarted
 	// planned holds, under plan, the digest that each Secret would have after a run.
@@ -75,6 +80,7 @@ func (r *run) prepareAndRestart(ctx context.Context) error {
 		r.restartIndependent,
 		sideBySide(r.createObjects, r.waitFor),
 		r.migrate,
+		r.runTasks,
 	)
 }
 
@@ -82,6 +88,8 @@ func (r *run) migrate(ctx context.Context) (err error) {
 	for _, db := range r.cfg.Databases {
 		if db.SQL != nil {
 			r.schemas[db.Name], err = r.migrateSQL(ctx, db)
+		} else {
+			r.schemas[db.Name], err = r.migrateByCommands(ctx, db)
 		}
 		if err != nil {
 			return err
@@ -109,6 +117,9 @@ func (r *run) align() {
 	}
 	for _, db := range r.cfg.Databases {
 		r.report.Align("database/" + db.Name)
+	}
+	for _, t := range r.cfg.Tasks {
+		r.report.Align("task/" + t.Name)
 	}
 	for _, o := range r.cfg.Objects {
 		r.report.Align(o.Ref().String())

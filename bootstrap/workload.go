@@ -92,7 +92,9 @@ type podSpec struct {
 }
 
 type container struct {
-	Env []struct {
+	Name  string `json:"name"`
+	Image string `json:"image"`
+	Env   []struct {
 		ValueFrom struct {
 			SecretKeyRef named `json:"secretKeyRef"`
 		} `json:"valueFrom"`
@@ -125,6 +127,7 @@ func (p podSpec) secretNames() []string {
 
 type pod struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`
+	Spec     podSpec           `json:"spec"`
 	Status   struct {
 		Phase                 string            `json:"phase"`
 		Conditions            []condition       `json:"conditions"`

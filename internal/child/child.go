@@ -5,6 +5,7 @@ package child
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 
@@ -55,13 +56,30 @@ type Result struct {
 	Inspect string
 }
 
-// LastLine returns the last line of output, if it is short enough to quote.
-func (r Result) LastLine() string {
+// lastLine returns the last line of output, if it is short enough to quote.
+func (r Result) lastLine() string {
 	text := strings.TrimSpace(r.Output)
 	if line := text[strings.LastIndexByte(text, '\n')+1:]; len(line) <= longestQuote {
 		return strings.TrimSpace(line)
 	}
 	return ""
+}
+
+// Ending says how the command ended, to follow its name in a message.
+func (r Result) Ending() string {
+	return strings.TrimSuffix(fmt.Sprintf("exited %d: %s", r.ExitCode, r.lastLine()), ": ")
+}
+
+// Show prints the output of a command that ran quietly.
+func Show(reporter *report.Reporter, cmd Command, result Result) {
+	output := result.Output
+	if len(output) == keptOutput {
+		_, output, _ = strings.Cut(output, "\n") // the first line was cut, perhaps through a secret
+	}
+	cmd.Quiet = false
+	text := newTranscript(reporter, cmd)
+	_, _ = text.Write([]byte(output)) // the report never fails
+	text.end()
 }
 
 // transcript streams a command's output to the report and keeps its end.

@@ -16,10 +16,10 @@ func TestProcessLeavesNoOrphanOrZombie(t *testing.T) {
 		t.Fatal(errno)
 	}
 	result, _, err := runProcess(t.Context(), "sh", "-c", "sleep 600 & echo $!")
-	if _, notPID := strconv.Atoi(result.LastLine()); err != nil || notPID != nil || result.ExitCode != 0 {
+	if _, notPID := strconv.Atoi(result.lastLine()); err != nil || notPID != nil || result.ExitCode != 0 {
 		t.Fatalf("got %+v, %v", result, err)
 	}
-	if _, err := os.Stat("/proc/" + result.LastLine()); !errors.Is(err, os.ErrNotExist) {
-		t.Fatalf("process %s is still there: %v", result.LastLine(), err)
+	if _, err := os.Stat("/proc/" + result.lastLine()); !errors.Is(err, os.ErrNotExist) {
+		t.Fatalf("process %s is still there: %v", result.lastLine(), err)
 	}
 }

@@ -58,8 +58,8 @@ func TestProcessOutputIsMaskedButMatchedAsPrinted(t *testing.T) {
 
 func TestProcessOutputIsBounded(t *testing.T) {
 	result, _, err := runProcess(t.Context(), "sh", "-c", "head -c 3000000 /dev/zero; echo; echo the end")
-	if err != nil || len(result.Output) != keptOutput || result.LastLine() != "the end" {
-		t.Fatalf("kept %d bytes that end in %q: %v", len(result.Output), result.LastLine(), err)
+	if err != nil || len(result.Output) != keptOutput || result.lastLine() != "the end" {
+		t.Fatalf("kept %d bytes that end in %q: %v", len(result.Output), result.lastLine(), err)
 	}
 }
 
@@ -84,7 +84,7 @@ func TestProcessGetsTheSignalThatSlipwayGot(t *testing.T) {
 		"got TERM": errors.New("the lock was lost"),
 	} {
 		// Exit 0 after a signal is still no success.
-		if result, err := stopWhenReady(t, cause, script); !errors.Is(err, cause) || result.LastLine() != want {
+		if result, err := stopWhenReady(t, cause, script); !errors.Is(err, cause) || result.lastLine() != want {
 			t.Errorf("want %q, got %q, %v", want, result.Output, err)
 		}
 	}
@@ -92,7 +92,7 @@ func TestProcessGetsTheSignalThatSlipwayGot(t *testing.T) {
 
 func TestProcessBehindAWrapperMayCleanUp(t *testing.T) {
 	const script = `(trap 'sleep 0.1; echo rolled back; exit' TERM; : >"$0"; while :; do sleep 0.05; done); echo unreachable`
-	if result, _ := stopWhenReady(t, Signalled{syscall.SIGTERM}, script); result.LastLine() != "rolled back" {
+	if result, _ := stopWhenReady(t, Signalled{syscall.SIGTERM}, script); result.lastLine() != "rolled back" {
 		t.Fatalf("got %q", result.Output)
 	}
 }

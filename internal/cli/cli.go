@@ -35,6 +35,7 @@ Exit codes: 0 done, 1 failed or timed out, 2 bad usage or config,
 		planCommand(),
 		validateCommand(),
 		lintCommand(),
+		copyCommand(),
 		versionCommand(version),
 	)
 	root.SetArgs(args)
