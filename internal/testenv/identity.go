@@ -35,16 +35,26 @@ func (s *Space) Admin() Identity {
 // ServiceAccount returns the identity of a ServiceAccount in the namespace.
 func (s *Space) ServiceAccount(name string) Identity {
 	s.t.Helper()
-	api, _, err := s.Cluster.api(s.Name, "ServiceAccount")
+	identity, err := s.Cluster.ServiceAccount(s.Name, name)
 	check(s.t, err)
+	return identity
+}
+
+// ServiceAccount returns the identity of a ServiceAccount.
+func (c *ControlPlane) ServiceAccount(namespace, name string) (Identity, error) {
+	api, _, err := c.api(namespace, "ServiceAccount")
+	if err != nil {
+		return Identity{}, err
+	}
 	request := &Object{Object: map[string]any{"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest"}}
 	request.SetName(name)
 	response, err := api.Create(context.Background(), request, metav1.CreateOptions{}, "token")
-	check(s.t, err)
+	if err != nil {
+		return Identity{}, err
+	}
 	token, _, _ := unstructured.NestedString(response.Object, "status", "token")
-	kubeconfig, err := s.Cluster.writeKubeconfig(s.Name, &clientcmdapi.AuthInfo{Token: token})
-	check(s.t, err)
-	return Identity{User: "system:serviceaccount:" + s.Name + ":" + name, Kubeconfig: kubeconfig}
+	kubeconfig, err := c.writeKubeconfig(namespace, &clientcmdapi.AuthInfo{Token: token})
+	return Identity{User: "system:serviceaccount:" + namespace + ":" + name, Kubeconfig: kubeconfig}, err
 }
 
 // Grant returns a new identity with just the rights that the chart derives from

@@ -1,0 +1,17 @@
+package main
+
+import (
+	"regexp"
+	"testing"
+
+	"github.com/slipway-k8s/slipway/internal/testenv"
+)
+
+func TestDemoShowsBothRuns(t *testing.T) {
+	var out testenv.Buffer
+	err := (&demo{out: &out, dir: t.TempDir()}).run()
+	want := regexp.MustCompile(`(?s)shop-tls +created.*migrated.*restarted.*carts.*denied the request.*revision 2.*audit log: 0\n.*no kubelet`)
+	if err != nil || !want.MatchString(out.String()) {
+		t.Errorf("the demo ended with %v after:\n%s", err, &out)
+	}
+}

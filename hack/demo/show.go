@@ -1,0 +1,120 @@
+package main
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/slipway-k8s/slipway/internal/testenv"
+)
+
+// runSlipway returns the writes that the API server's audit log saw.
+func (d *demo) runSlipway() (int, error) {
+	mark, err := d.cluster.Audit.Mark()
+	if err != nil {
+		return 0, err
+	}
+	args := []string{"run", "-f", "config/slipway.yaml", "--wait=false"}
+	d.say("$ slipway %s", strings.Join(args, " "))
+	cmd := exec.Command(d.slipway, append(args, "--kubeconfig", d.job.Kubeconfig)...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = d.dir, d.out, d.out
+	process, err := testenv.Start(cmd)
+	if err != nil {
+		return 0, err
+	}
+	if code := process.Wait(); code != 0 {
+		return 0, fmt.Errorf("slipway exited with %d", code)
+	}
+	requests, err := d.cluster.Audit.Requests(d.job.User, mark)
+	writes := len(slices.DeleteFunc(requests, func(r testenv.Request) bool { return !r.IsWrite() }))
+	d.say("Writes in the API server's audit log: %d", writes)
+	return writes, err
+}
+
+func (d *demo) firstRun() error {
+	// The first ReplicaSet must exist, to have something to replace.
+	if _, err := d.replicaSets(1); err != nil {
+		return err
+	}
+	_, err := d.runSlipway()
+	return err
+}
+
+func (d *demo) secondRun() error {
+	writes, err := d.runSlipway()
+	if err == nil && writes > 0 {
+		return errors.New("the second run should have written nothing")
+	}
+	return err
+}
+
+func (d *demo) showTables() error {
+	db, err := sql.Open("pgx", d.postgres.URL("postgres"))
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	var tables sql.NullString
+	if err := db.QueryRow("SELECT string_agg(tablename, ', ' ORDER BY tablename) FROM pg_tables WHERE schemaname = 'public'").Scan(&tables); err != nil {
+		return err
+	}
+	if !tables.Valid {
+		return errors.New("the database has no tables")
+	}
+	d.say("%s", tables.String)
+	return nil
+}
+
+func (d *demo) showAdmission() error {
+	if err := d.startWebhook(); err != nil {
+		return err
+	}
+	create := func(name, labels string) error {
+		_, err := d.cluster.Apply(namespace, fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, labels: {example.com/guarded: 'true', %s}}}", name, labels))
+		return err
+	}
+	if err := d.webhook.Await(func() error { return create("good-cart", "") }); err != nil {
+		return err
+	}
+	d.say("ConfigMap/good-cart: admitted")
+	err := create("bad-cart", "standin/deny: 'true'")
+	if err == nil || !strings.Contains(err.Error(), "denied the request") {
+		return errors.Join(errors.New("the webhook should have denied bad-cart"), err)
+	}
+	d.say("%v", err)
+	return nil
+}
+
+func (d *demo) showReplicaSets() error {
+	sets, err := d.replicaSets(2)
+	for _, set := range sets {
+		labels, _, _ := unstructured.NestedStringMap(set.Object, "spec", "template", "metadata", "labels")
+		inputs := "as applied"
+		if labels["slipway/secrets"] != "" {
+			inputs = fmt.Sprintf("slipway/secrets=%s slipway/schema=%s", labels["slipway/secrets"], labels["slipway/schema"])
+		}
+		d.say("ReplicaSet/%-16s revision %s  %s", set.GetName(), revision(set), inputs)
+	}
+	return err
+}
+
+// replicaSets waits for that many, and returns them oldest first.
+func (d *demo) replicaSets(want int) (sets []testenv.Object, err error) {
+	err = testenv.Poll(func() error {
+		if sets, err = d.cluster.List(namespace, "replicasets.apps", ""); err == nil && len(sets) != want {
+			return fmt.Errorf("there are %d ReplicaSets, not %d", len(sets), want)
+		}
+		return err
+	})
+	slices.SortFunc(sets, func(a, b testenv.Object) int { return strings.Compare(revision(a), revision(b)) })
+	return sets, err
+}
+
+func revision(set testenv.Object) string {
+	return set.GetAnnotations()["deployment.kubernetes.io/revision"]
+}
