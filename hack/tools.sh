@@ -157,6 +157,8 @@ group() {
       group demo
       group helm
       unpack mariadb-server-core mariadbd mariadb-install-db
+      # mariadb-install-db looks for my_print_defaults beside itself.
+      [[ -L $bin/mariadbd || -e $tools/debian/.mariadb-client-core ]] || download mariadb-client-core "$tools/debian"
       unpack pgbouncer pgbouncer
       WITH=psycopg2 conda alembic $ALEMBIC alembic
       WITH=psycopg2 conda django $DJANGO django-admin
