@@ -41,10 +41,10 @@ type guard struct {
 	world         *world
 }
 
-// guards leaves out webhooks that something else serves: those are taken to be up.
-func (w *world) guards(configurations []*object) []guard {
+// findGuards leaves out webhooks that something else serves: those are taken to be up.
+func findGuards(w *world) []guard {
 	var guards []guard
-	for _, configuration := range configurations {
+	for _, configuration := range w.objects {
 		for _, webhook := range configuration.Webhooks {
 			service := webhook.ClientConfig.Service
 			if servers := w.behind(service.Namespace, service.Name); len(servers) > 0 && webhook.FailurePolicy != "Ignore" {
@@ -53,6 +53,11 @@ func (w *world) guards(configurations []*object) []guard {
 		}
 	}
 	return guards
+}
+
+// guards returns the webhooks that this install applies.
+func (in *install) guards() []guard {
+	return filter(in.world.guards, func(g guard) bool { return in.applies(g.configuration) })
 }
 
 // sees reports whether the API server sends the request to the webhook. The

@@ -79,7 +79,8 @@ func plainFile(documents ...string) files { return files{"app.yaml": join(docume
 func chart(documents ...string) files { return files{"-": templates(documents...)} }
 
 func templates(documents ...string) string {
-	return "# Source: app/templates/all.yaml\n" + join(documents...)
+	const source = "# Source: app/templates/all.yaml\n"
+	return source + strings.ReplaceAll(join(documents...), "---\n", "---\n"+source)
 }
 
 func join(documents ...string) string { return strings.Join(documents, "\n---\n") + "\n" }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/lint/manifest"
 )
@@ -134,23 +135,27 @@ func (r *release) kustomization() *release {
 	return r
 }
 
-// waitFix says how to hold a release back until another is ready.
-func (r *release) waitFix(other *release) string {
+// waitFix says how to hold a release back until another is ready, and which object
+// to change. It does not name that object, so that all with the same fix are one finding.
+func (r *release) waitFix(other *release) (change *object, fix string) {
 	if r.owner.Kind != other.owner.Kind {
 		r, other = r.kustomization(), other.kustomization()
 	}
-	if r == other || other.follows(r) {
-		return "Move the custom resources from " + r.String() + " into a Kustomization of their own with dependsOn: [{name: " +
-			other.owner.Name + "}], and set wait: true on " + other.String() + "."
+	link := "{name: " + other.owner.Name + "}"
+	if other.owner.Namespace != r.owner.Namespace && other.owner.Namespace != "" {
+		link = "{name: " + other.owner.Name + ", namespace: " + other.owner.Namespace + "}"
 	}
-	depend := "Add dependsOn: [{name: " + other.owner.Name + "}] to " + r.String()
-	switch spec := other.owner.Kustomization; {
-	case spec == nil || spec.Wait:
-		return depend + "."
-	case r.ready[other]:
-		return "Set wait: true on " + other.String() + "."
+	wait := ""
+	if spec := other.owner.Kustomization; spec != nil && !spec.Wait {
+		wait = " Set wait: true on " + other.String() + "."
 	}
-	return depend + ", and set wait: true on " + other.String() + "."
+	switch {
+	case r == other || other.follows(r):
+		return r.owner, "Move the custom resources into a Kustomization of their own, with dependsOn: [" + link + "]." + wait
+	case r.ready[other] && wait != "":
+		return r.owner, strings.TrimSpace(wait)
+	}
+	return r.owner, "Add dependsOn: [" + link + "] to each " + r.owner.Kind + " listed." + wait
 }
 
 // sameName reports whether the releases are one, or the same one for two clusters.

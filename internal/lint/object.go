@@ -51,8 +51,8 @@ func (o *object) needs(secret ref.Ref) bool {
 type index struct {
 	objects []*object
 	byName  map[string][]*object
-	// runners have pods, and configurations have webhooks.
-	runners, configurations []*object
+	// runners have pods.
+	runners []*object
 	// issuers have a controller make the Secret of that name.
 	issuers map[string][]*object
 }
@@ -68,9 +68,6 @@ func (x *index) add(o *object) {
 	}
 	if o.Issues != "" {
 		x.issuers[o.Issues] = append(x.issuers[o.Issues], o)
-	}
-	if len(o.Webhooks) > 0 {
-		x.configurations = append(x.configurations, o)
 	}
 }
 

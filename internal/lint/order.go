@@ -121,15 +121,18 @@ func number(text string) int {
 	return n
 }
 
+func (in *install) applies(o *object) bool {
+	_, applied := in.steps[o]
+	return applied
+}
+
 func (in *install) isHook(o *object) bool {
 	return in.engine == ArgoCD && len(argoHooks(o)) > 0 || in.engine == Helm && len(o.list(helmHook)) > 0
 }
 
 // precedes reports whether first is applied in an earlier step of this install than second.
 func (in *install) precedes(first, second *object) bool {
-	a, applied := in.steps[first]
-	b, alsoApplied := in.steps[second]
-	return applied && alsoApplied && a.before(b)
+	return in.applies(first) && in.applies(second) && in.steps[first].before(in.steps[second])
 }
 
 // holdsUp reports whether second is not applied until first is ready or complete.
@@ -173,7 +176,12 @@ func (in *install) moveBefore(o, other *object) string {
 	annotations := argoWave + ": " + earlier
 	switch {
 	case in.isHook(other) && (in.engine == Helm || other.Annotations[argoHook] == "" && other.Annotations[argoWave] == ""):
-		annotations = helmHook + ": " + strings.Join(other.list(helmHook), ",") + " and " + helmWeight + ": " + earlier
+		// Both events, or Helm would leave the object out of an install or delete it in an upgrade.
+		events := "pre-install,pre-upgrade"
+		if in.steps[other].phase == post {
+			events = "post-install,post-upgrade"
+		}
+		annotations = helmHook + ": " + events + " and " + helmWeight + ": " + earlier
 	case in.steps[other].phase == pre:
 		annotations = argoHook + ": PreSync and " + annotations
 	case in.isHook(o):

@@ -12,9 +12,9 @@ import (
 // webhookBlocksBootstrap finds webhooks that block the Job that gives them their certificate.
 func webhookBlocksBootstrap(in *install) []verdict {
 	var verdicts []verdict
-	for _, g := range in.world.guards(in.configurations) {
+	for _, g := range in.guards() {
 		for _, job := range in.world.jobs {
-			if job.release == in.release && !slices.Contains(in.slipwayJobs(), job) {
+			if job.release == in.release && !in.applies(job.object) {
 				continue
 			}
 			if cert := job.certificateFor(g); cert != nil {

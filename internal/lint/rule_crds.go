@@ -132,10 +132,10 @@ func (in *install) beforeOthersCRD(o *object, crds []*object) []verdict {
 		return nil
 	}
 	crd := crds[0]
+	change, fix := in.release.waitFix(crd.release)
 	v := verdict{
-		rule: ResourceBeforeCRD, objects: []*object{crd, o}, inferred: true,
-		why: fmt.Sprintf("Nothing makes %s wait for the CRDs of %s. If it comes first, its whole apply fails until a later retry.", in.release, crd.release),
-		fix: in.release.waitFix(crd.release),
+		rule: ResourceBeforeCRD, objects: []*object{crd, change, o}, inferred: true, fix: fix,
+		why: fmt.Sprintf("Nothing makes these custom resources wait for the CRDs of %s. If they come first, their whole apply fails until a later retry.", crd.release),
 	}
 	if every(crds, func(crd *object) bool { return crd.release.follows(in.release) }) {
 		v.why = fmt.Sprintf("%s cannot be applied without the CRDs of %s, which comes after it. Neither is ever applied.", in.release, crd.release)
@@ -155,10 +155,11 @@ func (in *install) beforeChart(o *object) []verdict {
 	if len(charts) == 0 || gated || slices.ContainsFunc(charts, inTime) {
 		return nil
 	}
+	change, fix := in.release.waitFix(charts[0])
 	return []verdict{{
-		rule: ResourceBeforeCRD, objects: []*object{charts[0].owner, o}, inferred: true,
-		why: fmt.Sprintf("%s appears to install the CRDs of these objects, and nothing makes %s wait for it. Its whole apply fails until the CRDs and their webhook are there.",
-			charts[0], in.release),
-		fix: in.release.waitFix(charts[0]),
+		rule: ResourceBeforeCRD, objects: []*object{charts[0].owner, change, o}, inferred: true,
+		why: fmt.Sprintf("%s appears to install the CRDs of these custom resources, and nothing makes them wait for it. "+
+			"Their whole apply fails until the CRDs and any webhook are there.", charts[0]),
+		fix: fmt.Sprintf("%s If the chart is installed before Flux starts, annotate the HelmRelease with %s: %s.", fix, IgnoreAnnotation, ResourceBeforeCRD),
 	}}
 }

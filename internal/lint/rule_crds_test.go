@@ -34,8 +34,8 @@ func TestResourceBeforeCRD(t *testing.T) {
 	after := "dependsOn: [{name: operator}]"
 	gate := kustomization("gate", "wait: true")
 	guarded := join(crd(""), server(""), webhook("", "stores", ""))
-	unordered := lines("warning resource-before-crd [flux] " + crdRef + " Store/main")
-	inferred := lines("warning resource-before-crd [flux] HelmRelease/app Store/main")
+	unordered := lines("warning resource-before-crd [flux] " + crdRef + " Kustomization/users Store/main")
+	inferred := lines("warning resource-before-crd [flux] HelmRelease/app Kustomization/users Store/main")
 	run(t, []testCase{
 		{name: "among the templates", input: chart(crd(""), store("main", "")), want: lines("error resource-before-crd [helm] " + crdRef + " Store/main")},
 		{name: "a hook before", input: chart(crd(""), store("main", hook("pre-install"))), want: lines("error resource-before-crd [helm] " + crdRef + " Store/main")},
@@ -43,8 +43,8 @@ func TestResourceBeforeCRD(t *testing.T) {
 		{name: "in a subchart's crds folder", input: files{"-": join("# Source: app/charts/sub/crds/a.yaml\n"+core("Namespace", "a", ""), crd(""), templates(store("main", "")))}},
 		{name: "Argo CD moves the CRD forward", input: plainFile(crd(wave(1)), store("main", ""))},
 
-		{name: "no order", input: repository("", "", crd("")), want: unordered, says: lines("Add dependsOn: [{name: operator}] to Kustomization/users")},
-		{name: "the wrong order", input: repository("dependsOn: [{name: users}]", "", crd("")), want: lines("error resource-before-crd [flux] " + crdRef + " Store/main")},
+		{name: "no order", input: repository("", "", crd("")), want: unordered, says: lines("Add dependsOn: [{name: operator}] to each Kustomization listed")},
+		{name: "the wrong order", input: repository("dependsOn: [{name: users}]", "", crd("")), want: lines("error resource-before-crd [flux] " + crdRef + " Kustomization/users Store/main")},
 		{name: "the right order", input: repository("", after, crd(""))},
 		{name: "through another", input: repository("", "dependsOn: [{name: between}]", crd(""), kustomization("between", after))},
 		{name: "a cycle ends", input: repository("dependsOn: [{name: users}]", after, crd(""))},
@@ -53,10 +53,10 @@ func TestResourceBeforeCRD(t *testing.T) {
 		{name: "a chart that is", input: repository("wait: true", after, helmRelease(""))},
 		{name: "or its Deployment", input: repository("healthChecks: [{kind: Deployment, name: app}]", after, helmRelease(""))},
 		{name: "a chart beside its resources", input: files{"flux.yaml": kustomization("app", ""), "app/a.yaml": join(helmRelease(""), store("main", ""))},
-			want: inferred, says: lines("a Kustomization of their own")},
+			want: lines("warning resource-before-crd [flux] HelmRelease/app Kustomization/app Store/main"), says: lines("a Kustomization of their own")},
 		{name: "a chart behind a gate", input: repository("", "dependsOn: [{name: gate}]", helmRelease(""), gate)},
 
-		{name: "a webhook that is not awaited", input: repository("", after, guarded), want: lines("warning resource-before-webhook [flux] " + guardRef + " Store/main")},
+		{name: "a webhook that is not awaited", input: repository("", after, guarded), want: lines("warning resource-before-webhook [flux] " + guardRef + " Kustomization/users Store/main")},
 		{name: "a webhook that is", input: repository("wait: true", after, guarded)},
 		{name: "a webhook behind a gate", input: repository("", "dependsOn: [{name: gate}]", guarded, gate)},
 		{name: "a gate that is not awaited", input: repository("", "dependsOn: [{name: gate}]", crd(""), kustomization("gate", "")), want: unordered},

@@ -1,6 +1,9 @@
 package lint
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestNeedsLaterObject(t *testing.T) {
 	account := "serviceAccountName: runner"
@@ -9,7 +12,7 @@ func TestNeedsLaterObject(t *testing.T) {
 	run(t, []testCase{
 		{name: "an ordinary ServiceAccount", input: chart(job("init", hook("pre-install"), account), core("ServiceAccount", "runner", "")),
 			want: lines("error needs-later-object [argocd helm] Job/init ServiceAccount/runner"),
-			says: lines(`Annotate ServiceAccount/runner with helm.sh/hook: pre-install and helm.sh/hook-weight: "-1"`)},
+			says: lines(`Annotate ServiceAccount/runner with helm.sh/hook: pre-install,pre-upgrade and helm.sh/hook-weight: "-1"`)},
 		{name: "only Argo CD runs pre-upgrade on install", input: chart(job("up", hook("pre-upgrade"), mounts("db")), core("Secret", "db", "")),
 			want: lines("error needs-later-object [argocd] Job/up Secret/db")},
 		{name: "Argo CD's hook overrides Helm's", input: chart(job("up", hook("pre-upgrade")+", "+argoHook+": Sync", account), core("ServiceAccount", "runner", ""))},
@@ -22,6 +25,7 @@ func TestNeedsLaterObject(t *testing.T) {
 		{name: "a Secret that a controller makes later", input: chart(job("init", hook("pre-install"), mounts("db")),
 			doc("external-secrets.io/v1", "ExternalSecret", "x", "", "spec: {target: {name: db}}")),
 			want: lines("error needs-later-object [argocd helm] Job/init ExternalSecret/x")},
+		{name: "no replicas", input: plainFile(strings.Replace(deployment("web", wave(-1), mounts("db")), "spec: {", "spec: {replicas: 0, ", 1), core("Secret", "db", ""))},
 		{name: "made by someone else", input: chart(job("init", hook("pre-install"), mounts("db")))},
 		{name: "optional", input: chart(job("init", hook("pre-install"), mounts("db, optional: true")), core("Secret", "db", ""))},
 		{name: "never mounted", input: chart(job("init", hook("pre-install"), "volumes: [{name: v, secret: {secretName: db}}]"), core("Secret", "db", ""))},

@@ -13,9 +13,9 @@ import (
 func jobRunsTooLate(in *install) []verdict {
 	var verdicts []verdict
 	jobs := filter(in.runners, func(o *object) bool { return o.isJob() && !in.world.isSlipway(o) })
-	for _, job := range jobs {
-		for _, workload := range filter(in.runners, func(o *object) bool { return o.isWorkload() && in.holdsUp(o, job) }) {
-			timely := filter(jobs, func(other *object) bool { return !in.holdsUp(workload, other) })
+	for _, workload := range filter(in.runners, (*object).isWorkload) {
+		timely := filter(jobs, func(job *object) bool { return !in.holdsUp(workload, job) })
+		for _, job := range filter(jobs, func(job *object) bool { return in.holdsUp(workload, job) }) {
 			what := in.secretFrom(job, workload, timely)
 			if what == "" && in.migratesFor(job, workload) && !slices.ContainsFunc(timely, migrates) {
 				what = "migrate the database that they use"

@@ -10,7 +10,7 @@ import (
 // webhookBlocksOwnPods finds webhooks that must be up for their own pods to be created.
 func webhookBlocksOwnPods(in *install) []verdict {
 	var verdicts []verdict
-	for _, g := range in.world.guards(in.configurations) {
+	for _, g := range in.guards() {
 		var doubt string
 		blocked := every(g.servers, func(server *object) (sees bool) {
 			sees, doubt = g.sees(createPod(server))
@@ -30,7 +30,7 @@ func webhookBlocksOwnPods(in *install) []verdict {
 // webhookBlocksObject finds objects that are applied after a webhook exists and before it can answer.
 func webhookBlocksObject(in *install) []verdict {
 	var verdicts []verdict
-	for _, g := range in.world.guards(in.configurations) {
+	for _, g := range in.guards() {
 		if !every(g.servers, func(server *object) bool { return server.release == in.release }) {
 			continue
 		}
@@ -91,7 +91,7 @@ func resourceBeforeWebhook(in *install) []verdict {
 	if in.release.owner == nil {
 		return nil
 	}
-	for _, g := range in.world.guards(in.world.configurations) {
+	for _, g := range in.world.guards {
 		theirs := g.configuration.release
 		if theirs.owner == nil || in.release.sameName(theirs) || in.awaitsWebhook(g) {
 			continue
@@ -99,11 +99,12 @@ func resourceBeforeWebhook(in *install) []verdict {
 		for _, o := range filter(in.objects, (*object).isCustom) {
 			// What comes wholly before the webhook never meets it.
 			if sees, doubt := g.sees(write("CREATE", o)); sees && o.Kustomization == nil && o.HelmRelease == nil && !theirs.follows(in.release) {
+				change, fix := in.release.waitFix(theirs)
 				verdicts = append(verdicts, verdict{
-					rule: ResourceBeforeWebhook, objects: []*object{g.configuration, o}, inferred: true,
-					why: fmt.Sprintf("Flux may apply %s before %s of %s answers. The webhook fails closed, so the whole apply fails until a later retry.",
-						in.release, g.configuration, theirs),
-					fix: in.release.waitFix(theirs) + " To wait until the webhook really answers, depend on a Slipway Job with verify.targets: [" + g.configuration.String() + "].",
+					rule: ResourceBeforeWebhook, objects: []*object{g.configuration, change, o}, inferred: true,
+					why: fmt.Sprintf("Flux may apply these custom resources before %s of %s answers. It fails closed, so their whole apply fails until a later retry.",
+						g.configuration, theirs),
+					fix: fix + " To wait until the webhook really answers, depend on a Slipway Job with verify.targets: [" + g.configuration.String() + "].",
 				}.unless(doubt))
 			}
 		}

@@ -67,10 +67,7 @@ func flagValue(argv []string, flag, fallback string) string {
 
 // slipwayJobs returns the Slipway Jobs that this install applies.
 func (in *install) slipwayJobs() []*slipwayJob {
-	return filter(in.world.jobs, func(job *slipwayJob) bool {
-		_, applied := in.steps[job.object]
-		return applied
-	})
+	return filter(in.world.jobs, func(job *slipwayJob) bool { return in.applies(job.object) })
 }
 
 func (w *world) isSlipway(o *object) bool {

@@ -2,6 +2,7 @@ package lint
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -14,6 +15,7 @@ type world struct {
 	releases []*release
 	// jobs are the Slipway Jobs of all releases.
 	jobs         []*slipwayJob
+	guards       []guard
 	applications []*manifest.Application
 	// definitions are the CRDs, by the group and kind that they define.
 	definitions map[groupKind][]*object
@@ -40,7 +42,7 @@ type claim struct {
 
 func newWorld(objects []*manifest.Object, namespace string) *world {
 	files := newTree(objects)
-	owners := filter(files.applied, func(c claim) bool { return c.Kustomization != nil || c.HelmRelease != nil })
+	owners := distinctOwners(files.applied)
 	w := &world{definitions: map[groupKind][]*object{}}
 	crds := map[groupKind]*manifest.CRD{}
 	for _, o := range objects {
@@ -72,8 +74,27 @@ func newWorld(objects []*manifest.Object, namespace string) *world {
 	for _, r := range w.releases {
 		r.ready = readyBefore(r, w.releases)
 	}
-	w.jobs = slipwayJobs(w)
+	w.jobs, w.guards = slipwayJobs(w), findGuards(w)
 	return w
+}
+
+// distinctOwners returns the Kustomizations and HelmReleases. One that a
+// repository repeats word for word, for each of its clusters, counts once.
+func distinctOwners(claims []claim) []claim {
+	seen := map[string][]claim{}
+	return filter(claims, func(c claim) bool {
+		if c.Kustomization == nil && c.HelmRelease == nil {
+			return false
+		}
+		key := c.Namespace + "/" + c.Name
+		repeated := slices.ContainsFunc(seen[key], func(other claim) bool {
+			return reflect.DeepEqual(c.Kustomization, other.Kustomization) && reflect.DeepEqual(c.HelmRelease, other.HelmRelease)
+		})
+		if !repeated {
+			seen[key] = append(seen[key], c)
+		}
+		return !repeated
+	})
 }
 
 func (w *world) add(r *release, c claim, crds map[groupKind]*manifest.CRD) *object {

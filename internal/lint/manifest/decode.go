@@ -96,6 +96,8 @@ func objectsIn(node *yaml.Node, source Source) []*Object {
 
 type workloadSpec struct {
 	Template podTemplate
+	// Replicas is text, because a variable in its place must not read as 0.
+	Replicas string
 	TTL      *int `yaml:"ttlSecondsAfterFinished"`
 }
 
@@ -106,6 +108,9 @@ func (o *Object) decodeBuiltIn(node *yaml.Node) {
 	case "apps/Deployment", "apps/StatefulSet", "apps/DaemonSet", "apps/ReplicaSet", "batch/Job":
 		workload := spec[workloadSpec](node)
 		o.Pod, o.TTL = workload.Template.pod(), workload.TTL
+		if workload.Replicas == "0" {
+			o.Pod.Needs = nil
+		}
 	case "/Service":
 		o.Selector = spec[struct{ Selector map[string]string }](node).Selector
 	case "/ConfigMap":

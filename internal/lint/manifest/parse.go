@@ -46,7 +46,10 @@ func (b *budget) parse(file File, data []byte) ([]*Object, error) {
 			if err := b.takeAliases(file.Name, root); err != nil {
 				return nil, err
 			}
-			// Helm names a file of the crds folder only once, so a name holds until the next.
+			// Helm names a template before each document, but a file of the crds folder only once.
+			if !source.InCRDFolder() {
+				source.Template = ""
+			}
 			for len(comments) > 0 && comments[0].line <= root.Line {
 				source.Template, comments = comments[0].template, comments[1:]
 			}

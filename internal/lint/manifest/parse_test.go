@@ -32,6 +32,7 @@ func accepted() map[string]struct{ input, want string } {
 		"helm template":        {rendered, both},
 		"CRLF and a BOM":       {"\ufeff" + strings.ReplaceAll(rendered, "\n", "\r\n"), both},
 		"UTF-16":               {inUTF16(strings.ReplaceAll(rendered, "\n", "\r\n")), both},
+		"more after a chart":   {"# Source: app/templates/a.yaml\n" + secretA + "---\n" + secretA, "Secret/a:2 app/templates/a.yaml; Secret/a:7"},
 		"a link as the source": {"# Source: https://example.com/templates/a.yaml\n" + secretA, "Secret/a:2"},
 		"other documents":      {"Pulled: example.com/app\n---\njust text\n---\nnull\n---\n" + secretA, "Secret/a:7"},
 		"a List":               {"apiVersion: v1\nkind: List\nitems:\n- " + jsonA + "\n- {kind: SecretList, items: [" + jsonA + "]}\n", "Secret/a:4; Secret/a:5"},
