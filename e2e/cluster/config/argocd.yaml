@@ -14,6 +14,14 @@ data:
   resource.exclusions: |
     - apiGroups: ["", events.k8s.io, discovery.k8s.io, coordination.k8s.io]
       kinds: [Event, Endpoints, EndpointSlice, Lease]
+  # The built-in check says Degraded until a CRD is Established, which fails a sync that happens to look just then.
+  resource.customizations.health.apiextensions.k8s.io_CustomResourceDefinition: |
+    for _, condition in ipairs(obj.status and obj.status.conditions or {}) do
+      if condition.type == "Established" and condition.status == "True" then
+        return {status = "Healthy"}
+      end
+    end
+    return {status = "Progressing"}
 ---
 apiVersion: v1
 kind: Secret
