@@ -16,6 +16,8 @@ import (
 	"github.com/slipway-k8s/slipway/migrate"
 )
 
+const statusStep = "status"
+
 // selfMigration is one database's commands, from the first status to finish.
 type selfMigration struct {
 	*run
@@ -105,11 +107,14 @@ func (m *selfMigration) obeyStatus(
 		if err := prepare(command); err != nil {
 			return "", nil, err
 		}
-		// Of a command that was cut short, status tells more than a guess would.
-		if err := m.execute(ctx, command); err != nil && !errors.Is(err, child.ErrLost) {
+		// Of a command that was overtaken or cut short, status tells more than a guess would.
+		switch err := m.execute(ctx, command); {
+		case errors.Is(err, child.ErrOvertaken):
+		case err == nil || errors.Is(err, child.ErrLost):
+			ran = append(ran, command)
+		default:
 			return "", nil, err
 		}
-		ran = append(ran, command)
 	}
 }
 
@@ -124,7 +129,7 @@ func pause(ctx context.Context, duration time.Duration) {
 func (m *selfMigration) status(ctx context.Context) (need config.Need, err error) {
 	status := m.db.Commands.Status
 	cmd := child.Command{
-		Object: m.object, Step: "status", Argv: status.Run,
+		Object: m.object, Step: statusStep, Argv: status.Run,
 		NeedsOutput: slices.ContainsFunc(status.States, func(s config.State) bool { return s.Output != "" }),
 		Accepts: func(result child.Result) bool {
 			_, known := migrate.Interpret(status.States, result.ExitCode, result.Output)
@@ -134,11 +139,13 @@ func (m *selfMigration) status(ctx context.Context) (need config.Need, err error
 	var failure error
 	var shownCode int
 	err = retry.Until(ctx, m.report, func() error {
-		result, err := runAgainIfLost(ctx, m.runner, cmd)
-		if err != nil {
-			if ctx.Err() != nil && failure != nil {
-				return failure // it says more than the attempt that was cut short
-			}
+		result, err := m.runner.Run(ctx, cmd)
+		switch {
+		case err != nil && ctx.Err() != nil && failure != nil:
+			return failure // it says more than the attempt that was cut short
+		case errors.Is(err, child.ErrLost):
+			return problem.Pending(m.object, "status: %w", child.ErrLost)
+		case err != nil:
 			return err
 		}
 		if cmd.Quiet && result.ExitCode != shownCode {
@@ -163,6 +170,9 @@ func (m *selfMigration) execute(ctx context.Context, command config.Need) error 
 	}
 	argv := map[config.Need][]string{config.NeedsInit: c.Init, config.NeedsUpgrade: c.Upgrade, config.NeedsFinish: c.Finish}[command]
 	cmd := child.Command{Object: m.object, Step: string(command), Argv: argv, Accepts: exitsWith(0)}
+	if c.Status != nil {
+		cmd.AskedBy = statusStep
+	}
 	result, err := m.runner.Run(ctx, cmd)
 	if err != nil {
 		return err

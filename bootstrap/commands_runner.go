@@ -3,7 +3,6 @@ package bootstrap
 import (
 	"bytes"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -90,16 +89,6 @@ func (r *run) readToMask(ctx context.Context, at ref.Ref) (data map[string][]byt
 		r.report.Warn(at.String(), "its values cannot be masked: "+problem.From(err).Cause.Error(), problem.From(err).Hint)
 	}
 	return data
-}
-
-// runAgainIfLost is for commands that are safe to repeat, whose pod may be evicted.
-func runAgainIfLost(ctx context.Context, runner child.Runner, cmd child.Command) (child.Result, error) {
-	const mostAttempts = 3
-	for attempt := 1; ; attempt++ {
-		if result, err := runner.Run(ctx, cmd); !errors.Is(err, child.ErrLost) || attempt == mostAttempts {
-			return result, err
-		}
-	}
 }
 
 func exitsWith(codes ...int) func(child.Result) bool {

@@ -2,6 +2,7 @@ package bootstrap
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/slipway-k8s/slipway/internal/child"
@@ -37,4 +38,14 @@ func (r *run) runTask(ctx context.Context, task config.Task) (action report.Acti
 		return "", "", err
 	}
 	return report.Ran, fmt.Sprintf("exit %d", result.ExitCode), checkResult(cmd, result)
+}
+
+// runAgainIfLost repeats a task whose pod was evicted.
+func runAgainIfLost(ctx context.Context, runner child.Runner, cmd child.Command) (child.Result, error) {
+	const mostAttempts = 3
+	for attempt := 1; ; attempt++ {
+		if result, err := runner.Run(ctx, cmd); !errors.Is(err, child.ErrLost) || attempt == mostAttempts {
+			return result, err
+		}
+	}
 }

@@ -23,6 +23,10 @@ const (
 // ErrLost means that a child was deleted or evicted, so its exit code is unknown or says nothing.
 var ErrLost = errors.New("its pod was deleted before a result could be read")
 
+// ErrOvertaken means that a command was not started, because another run's came
+// between it and the step that asked for it.
+var ErrOvertaken = errors.New("another run's command came first")
+
 // Runner runs one command at a time.
 type Runner interface {
 	// Run returns once the command has ended. Any exit code is a result, not an error.
@@ -36,6 +40,8 @@ type Command struct {
 	// Step is its key in the config, such as upgrade.
 	Step string
 	Argv []string
+	// AskedBy is the step whose answer called for the command, if any.
+	AskedBy string
 	// Accepts tells success from failure. What failed is left to be inspected.
 	Accepts func(Result) bool
 	// NeedsOutput makes output that cannot be read an error rather than a warning.

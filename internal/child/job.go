@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/slipway-k8s/slipway/internal/config"
@@ -16,8 +17,11 @@ import (
 	"github.com/slipway-k8s/slipway/internal/retry"
 )
 
-// collectGrace is the time that another run gets to read its child's result.
-const collectGrace = time.Second
+const (
+	// collectGrace is the time that another run gets to read its child's result.
+	collectGrace = time.Second
+	collectPoll  = 200 * time.Millisecond
+)
 
 // Job runs commands in a child Job cloned from a workload.
 //
@@ -45,6 +49,8 @@ type execution struct {
 	cmd     Command
 	creator string
 	note    func(error)
+	// noted is whether a cause is on show, which must then be kept up to date.
+	noted bool
 	// watched is the child that is being followed, whoever made it.
 	watched *watched
 }
@@ -54,10 +60,11 @@ func (j *Job) Run(ctx context.Context, cmd Command) (result Result, err error) {
 	e := &execution{Job: j, cmd: cmd, creator: rand.Text()}
 	defer e.forget()
 	err = retry.Watch(ctx, j.Report, func(note func(error)) (err error) {
-		e.note = note
+		e.note = func(cause error) { e.noted = true; note(cause) }
 		for done := false; !done && err == nil; {
 			result, done, err = e.advance(ctx)
 		}
+		e.noted = true
 		return err
 	})
 	return result, err
@@ -77,7 +84,10 @@ func (e *execution) advance(ctx context.Context) (_ Result, done bool, err error
 		return Result{}, false, err
 	}
 	if !w.ours {
-		return Result{}, false, e.clear(ctx)
+		if err := e.clear(ctx); err != nil || e.cmd.AskedBy == "" || e.cmd.AskedBy == w.job.Annotations[stepAnnotation] {
+			return Result{}, false, err
+		}
+		return Result{}, false, ErrOvertaken
 	}
 	result, err := w.result(ctx)
 	if err != nil {
@@ -96,9 +106,13 @@ func (e *execution) claim(ctx context.Context) (*watched, error) {
 	if err != nil {
 		return nil, err
 	}
-	job, err := e.get(ctx)
+	job, err := e.awaitName(ctx)
 	if err == nil && job == nil {
-		job, err = e.create(ctx, wanted)
+		if job, err = e.create(ctx, wanted); apierrors.IsConflict(err) {
+			if winner, _ := e.get(ctx); winner != nil { // otherwise the conflict is retried
+				job, err = winner, nil
+			}
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -155,9 +169,13 @@ func (j *Job) get(ctx context.Context) (*manifest, error) {
 	return &job, err
 }
 
-func (e *execution) create(ctx context.Context, wanted *manifest) (*manifest, error) {
-	// A deleted Job gives up its name at once, while its pod may still be migrating.
-	err := e.followPods(ctx, func(pods []pod) (bool, error) {
+// awaitName returns the Job that has the name, or nil once none has and no pod of one runs.
+// A deleted Job gives up its name at once, while its pod may still be migrating.
+func (e *execution) awaitName(ctx context.Context) (job *manifest, err error) {
+	err = e.followPods(ctx, func(pods []pod) (_ bool, err error) {
+		if job, err = e.get(ctx); job != nil || err != nil {
+			return true, err
+		}
 		for _, p := range pods {
 			if p.exit() == nil && !p.over() {
 				e.note(problem.Pending(e.cmd.Object, "Pod/%s of an earlier child Job has not ended", p.Name).
@@ -167,9 +185,10 @@ func (e *execution) create(ctx context.Context, wanted *manifest) (*manifest, er
 		}
 		return true, nil
 	})
-	if err != nil {
-		return nil, err
-	}
+	return job, err
+}
+
+func (e *execution) create(ctx context.Context, wanted *manifest) (*manifest, error) {
 	obj, err := wanted.object()
 	if err != nil {
 		return nil, fmt.Errorf("encoding %s: %w", e.ref(), err)
@@ -186,9 +205,11 @@ func (e *execution) clear(ctx context.Context) error {
 	w := e.watched
 	if !w.gone && w.job.UID != e.kept {
 		_ = w.log.finish(ctx, w.pod) // it is shown only as a courtesy
-		select {
-		case <-ctx.Done():
-		case <-time.After(collectGrace):
+		for waited := time.Duration(0); waited < collectGrace; waited += collectPoll {
+			time.Sleep(collectPoll)
+			if job, err := e.get(ctx); err != nil || job == nil || job.UID != w.job.UID {
+				break
+			}
 		}
 	}
 	if err := e.Kube.Delete(ctx, e.ref(), w.job.UID); err != nil {

@@ -34,7 +34,6 @@ type watched struct {
 	seen     bool
 	inquired time.Time
 	warning  string
-	noted    bool
 	ended    bool
 	gone     bool
 }
@@ -44,7 +43,6 @@ func (w *watched) await(ctx context.Context) error {
 	if w.ended {
 		return nil
 	}
-	w.noted = w.seen // an earlier attempt's error must not stay on show
 	err := w.followPods(ctx, func(pods []pod) (bool, error) { return w.visit(ctx, pods) })
 	if err != nil && ctx.Err() != nil {
 		return w.progress()
@@ -85,7 +83,7 @@ func (w *watched) visit(ctx context.Context, pods []pod) (done bool, err error) 
 	if w.obstacle() != "" && !w.ours && !w.job.same(w.wanted, podAnnotation) {
 		return true, nil
 	}
-	if w.noted = w.noted || !w.ours || w.obstacle() != "" || time.Since(w.since) > usualStart; w.noted {
+	if w.noted || !w.ours || w.obstacle() != "" || time.Since(w.since) > usualStart {
 		w.note(w.progress())
 	}
 	return false, nil
@@ -137,7 +135,7 @@ func (w *watched) progress() error {
 		return problem.Pending(w.cmd.Object, "%s is starting in %s", step, w.ref())
 	}
 	return problem.Pending(w.cmd.Object, "%s is running in %s", step, w.ref()).
-		Fix("it goes on even if this run ends, and the next run waits for it; to stop it, delete the Job")
+		Fix("it goes on even if this run ends, and the next run waits for it; to stop it, end this run and delete the Job")
 }
 
 // result reads how an ended child went.

@@ -1,0 +1,235 @@
+package integration
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/slipway-k8s/slipway/internal/testenv"
+)
+
+// scripted is an application whose status exits with the number in the file
+// "state", and whose other commands are the scripts of their names.
+const scripted = `
+databases:
+  - name: main
+    ` + connection + `
+    commands:
+      status:
+        run: [sh, -c, 'echo asked; exit $(cat state)']
+        states: [{exitCode: 4, needs: finish}, {exitCode: 5, needs: upgrade}]
+      upgrade: [sh, upgrade]
+      finish: [sh, finish]
+`
+
+const withWorkload = scripted + "workloads: [Deployment/shop]"
+
+// settled returns an app whose first run is behind it, and whose status now asks for an upgrade.
+func settled(t *testing.T, upgrade string) *app {
+	t.Helper()
+	a := newApp(t, withWorkload)
+	a.write("state", "0")
+	a.start("run").exits(0, "database/main unchanged")
+	if a.Get("ConfigMap/slipway-main") != nil {
+		t.Fatal("a record was written although status asked for nothing")
+	}
+	a.write("state", "5")
+	a.write("upgrade", upgrade)
+	return a
+}
+
+const held = "echo migrating; until [ -e go ]; do sleep 0.05; done\n"
+
+func TestRestartSurvivesAKillAfterTheMigration(t *testing.T) {
+	a := settled(t, "echo 0 >state; kill -9 $PPID")
+	a.start("run").exits(-1)
+	mark := a.Mark()
+	a.start("plan", "--check").exits(4, "database/main skipped a plan runs no command", "Deployment/shop restarted schema changed")
+	if writes := a.Writes(a.id, mark); len(writes) > 0 {
+		t.Errorf("plan sent %v", writes)
+	}
+	a.start("run").exits(0, "database/main unchanged", "Deployment/shop restarted schema changed")
+}
+
+func TestRestartIsHandedFromPrepareToSync(t *testing.T) {
+	a := settled(t, "echo 0 >state")
+	before := a.label()
+	a.start("run", "--mode=prepare").exits(0, "database/main migrated")
+	if a.label() != before {
+		t.Fatal("prepare restarted the old release")
+	}
+	a.start("run").exits(0, "database/main unchanged", "Deployment/shop restarted schema changed")
+}
+
+func TestStoredFormatOfTheRecord(t *testing.T) {
+	a := settled(t, "echo 0 >state")
+	a.start("run").exits(0)
+	record := testenv.As[corev1.ConfigMap](t, a.Get("ConfigMap/slipway-main"))
+	got := fmt.Sprint(record.Labels, record.Annotations, record.OwnerReferences, record.Data)
+	if !regexp.MustCompile(`^map\[app.kubernetes.io/managed-by:slipway] map\[] \[] map\[images: revision:\w{26}]$`).MatchString(got) {
+		t.Errorf("the record is %s", got)
+	}
+	a.Patch("ConfigMap/slipway-main", "{data: {revision: abc}}")
+	a.start("run").exits(0)
+	if got, want := a.label(), "a955335bceac5409e38d472d32145679"; got != want {
+		t.Errorf("the label for the revision abc is %s, want %s", got, want)
+	}
+}
+
+func TestRunsAtOnceMigrateOnceAndRestartOnce(t *testing.T) {
+	a := settled(t, "echo up >>history; "+held+"echo 0 >state")
+	generation := a.Get("Deployment/shop").GetGeneration()
+	runs := []process{a.start("run").await("migrating"), a.start("run"), a.start("run")}
+	for _, run := range runs[1:] {
+		run.await("lock")
+	}
+	a.write("go", "")
+	for _, run := range runs {
+		run.exits(0)
+	}
+	if restarts := a.Get("Deployment/shop").GetGeneration() - generation; a.read("history") != "up" || restarts != 1 {
+		t.Fatalf("the history is %q, with %d restarts", a.read("history"), restarts)
+	}
+}
+
+func TestCommandThatDoesNothingIsCaught(t *testing.T) {
+	a := settled(t, "echo up >>history")
+	before := a.label()
+	a.start("run").exits(1, "error: database/main: status still asks for upgrade after it ran 3 times")
+	if a.read("history") != "up up up" || a.label() != before {
+		t.Fatalf("the history is %q, and the label went from %s to %s", a.read("history"), before, a.label())
+	}
+}
+
+func TestFailedCommandRestartsNothing(t *testing.T) {
+	a := settled(t, `echo "no such column; password $PGPASSWORD"; exit 9`)
+	before := a.label()
+	run := a.start("run").exits(1, "error: database/main: upgrade exited 9: no such column; password ***")
+	if run.says(a.db.Server.Password) || a.label() != before {
+		t.Fatalf("a password was shown, or the workload restarted:\n%s", run.Output())
+	}
+}
+
+func TestUnknownStatusIsAskedAgainAndShownOnce(t *testing.T) {
+	a := newApp(t, scripted)
+	a.write("state", "1")
+	run := a.start("run").await("waiting: database/main: status exited 1: asked")
+	if shown := strings.Count(run.Output(), "status | asked"); shown != 1 {
+		t.Errorf("the same failure was shown %d times", shown)
+	}
+	run.Signal(syscall.SIGTERM)
+	run.exits(1, "error: database/main: interrupted", "add it to status.states")
+}
+
+func TestCommandIsStoppedWhenTheLockIsLost(t *testing.T) {
+	a := settled(t, "trap 'echo stopping; exit 0' TERM; "+held)
+	run := a.start("run").await("migrating")
+	_, err := a.db.Exec("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()")
+	a.check(err)
+	run.exits(1, "upgrade | stopping", "so the work under it was stopped")
+}
+
+func TestLockIsHeldUntilASignalledCommandHasEnded(t *testing.T) {
+	a := settled(t, "ulimit -c 0; trap 'echo got QUIT' QUIT; "+held+"echo 0 >state")
+	first := a.start("run").await("migrating")
+	first.Signal(syscall.SIGQUIT)
+	first.await("got QUIT")
+	second := a.start("run").await("lock")
+	a.write("go", "")
+	first.exits(1, "upgrade was stopped: received signal: quit")
+	second.exits(0, "database/main unchanged", "Deployment/shop restarted")
+}
+
+func TestFinishIsLeftToARunThatWaits(t *testing.T) {
+	a := newApp(t, scripted)
+	a.write("state", "5")
+	a.write("upgrade", "echo 4 >state")
+	a.write("finish", "echo 0 >state")
+	a.start("run", "--wait=false").exits(0, "database/main skipped finish is left to a later run")
+	mark := a.Mark()
+	a.start("run").exits(0, "database/main migrated ran finish", "warning: database/main: finish waits for no old pod")
+	if writes := a.Writes(a.id, mark); len(writes) > 0 {
+		t.Errorf("finish sent %v, which would restart the workloads once more", writes)
+	}
+}
+
+func TestFinishIsRefusedIfOldPodsCannotBeToldFromNew(t *testing.T) {
+	a := settled(t, "echo 4 >state")
+	a.write("finish", "echo 0 >state")
+	a.start("run").exits(3, "no workload runs this Job's image")
+	if a.read("state") != "4" {
+		t.Fatal("finish ran")
+	}
+}
+
+func TestTasksAndCommandsWithoutStatus(t *testing.T) {
+	a := newApp(t, `
+databases: [{name: main, commands: {upgrade: [sh, -c, 'echo up >>history']}}]
+tasks:
+  - {name: first, run: [sh, -c, 'echo first >>history; exit 3'], successCodes: [0, 3]}
+  - {name: absent, from: {ref: Deployment/other, optional: true}, run: ["false"]}
+  - {name: last, run: [sh, -c, 'echo last >>history; [ ! -e fail ]']}
+workloads: [Deployment/shop]`)
+	a.start("plan").exits(0, "task/first ran a task runs every time")
+	a.start("run").exits(0, "database/main ran upgrade", "task/first ran exit 3", "task/absent skipped", "nothing keeps two runs")
+	a.start("run").exits(0, "Deployment/shop unchanged")
+	a.start("run", "--mode=renew").exits(0)
+	if got := a.read("history"); got != "up first last up first last" {
+		t.Fatalf("the history is %q", got)
+	}
+	a.write("fail", "")
+	a.start("run").exits(1, "error: task/last: run exited 1")
+}
+
+func TestNoChildIsMadeByAPlanOrFromTheOldRelease(t *testing.T) {
+	a := newApp(t, `
+databases: [{name: main, commands: {from: Deployment/shop, status: {run: [status]}, upgrade: [up]}}]
+tasks: [{name: admin, from: Deployment/shop, run: [admin]}]`)
+	a.start("plan", "--check").exits(0, "database/main skipped a plan runs no command, so what it needs is not known")
+	a.start("run", "--mode=prepare").exits(0, "database/main skipped it runs in Deployment/shop", "task/admin skipped")
+	if writes := a.Writes(a.id, 0); len(writes) > 0 {
+		t.Errorf("they sent %v", writes)
+	}
+}
+
+// The chart and the binary must shorten a name alike, or the create is forbidden.
+func TestLongChildNameAndAJobThatIsNotSlipways(t *testing.T) {
+	name := strings.Repeat("a", 60)
+	a := newApp(t, "tasks: [{name: "+name+", from: Deployment/shop, run: [admin]}]")
+	run := a.start("run")
+	testenv.Eventually(t, func() error {
+		if len(a.List("Job", "slipway/child")) == 0 {
+			return fmt.Errorf("there is no child:\n%s", run.Output())
+		}
+		return nil
+	})
+	run.Stop()
+	job := "Job/" + a.List("Job", "slipway/child")[0].GetName()
+	a.Patch(job, "{metadata: {labels: {slipway/child: null}}}")
+	a.start("run").exits(3, job+": is not Slipway's")
+}
+
+func TestCopyTo(t *testing.T) {
+	t.Parallel()
+	dir := filepath.Join(t.TempDir(), "new folder")
+	// The second copy replaces the very file that is running.
+	for _, binary := range []string{testenv.Binary(t), filepath.Join(dir, "slipway")} {
+		if output, err := exec.Command(binary, "copy-to", dir).CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, output)
+		}
+	}
+	entries, _ := os.ReadDir(dir)
+	if info, err := os.Stat(filepath.Join(dir, "slipway")); err != nil || info.Mode() != 0o755 || len(entries) != 1 {
+		t.Fatalf("got %v among %v: %v", info, entries, err)
+	}
+	if output, err := exec.Command(testenv.Binary(t), "copy-to", "/dev/null/x").CombinedOutput(); err == nil || !strings.Contains(string(output), "hint:") {
+		t.Fatalf("got %v: %s", err, output)
+	}
+}
