@@ -85,3 +85,30 @@ func exits(app *cluster.App) (n int32) {
 	}
 	return n
 }
+
+// The settings are those that docs/argocd.md gives for a chart whose placeholders cannot be removed.
+func TestHAWebhookWithPlaceholdersThatArgoCDIgnores(t *testing.T) {
+	app := cluster.NewApp(t)
+	const chart = "examples/ha-webhook/fixed"
+	app.Write(chart+"/templates/webhook.yaml", app.Read("examples/ha-webhook/broken/templates/webhook.yaml"))
+	app.Write(chart+"/templates/secrets.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: tenants-tls}\ndata: {tls.crt: '', tls.key: ''}")
+	argo := app.Argo(chart, `
+spec:
+  ignoreDifferences:
+    - group: admissionregistration.k8s.io
+      kind: ValidatingWebhookConfiguration
+      jqPathExpressions: [".webhooks[]?.clientConfig.caBundle"]
+    - {kind: Secret, name: tenants-tls, jsonPointers: [/data]}
+  syncPolicy:
+    syncOptions: [RespectIgnoreDifferences=true]`)
+	argo.AwaitSuccess()
+	checkJobSaid(t, app, "warning: Secret/tenants-tls", "warning: ValidatingWebhookConfiguration/", "RespectIgnoreDifferences=true")
+
+	since := time.Now()
+	argo.Sync()
+	argo.AwaitSuccess()
+	if requests, writes := app.Requests(since), app.Writes(since); len(requests) == 0 || len(writes) > 0 {
+		t.Errorf("the second sync must leave the Job nothing to repair, but of %d requests it wrote %v", len(requests), writes)
+	}
+	checkEveryReplicaAdmits(t, app, tenantsPods)
+}
