@@ -60,7 +60,7 @@ func (f *Flux) ReconcileAll() (string, error) {
 			}
 			applied, err := f.Reconcile(k.GetName())
 			if err != nil {
-				return "", fmt.Errorf("Kustomization/%s: %w", k.GetName(), err)
+				return "", fmt.Errorf("reconciling %s: %w", k.GetName(), err)
 			}
 			changes, ready[k.GetName()], progress = append(changes, applied), true, true
 		}
