@@ -108,8 +108,7 @@ spec:
 	a.Check(a.Client.Create(a.t.Context(), &unstructured.Unstructured{Object: application}))
 	a.t.Cleanup(func() {
 		if a.t.Failed() {
-			status, _ := yaml.Marshal(argo.Status())
-			a.t.Logf("Argo CD's status:\n%s", status)
+			argo.dump()
 		}
 		a.Check(client.IgnoreNotFound(a.Client.Delete(context.Background(), argo.object())))
 	})
@@ -175,7 +174,11 @@ func (g *Argo) Push() {
 func (g *Argo) Sync() {
 	g.app.t.Helper()
 	g.Push()
-	g.patch(`{"operation": {"sync": {"revision": "` + g.revision + `", "prune": true}}}`)
+	options, _, _ := unstructured.NestedStringSlice(g.get().Object, "spec", "syncPolicy", "syncOptions")
+	sync, err := json.Marshal(map[string]any{"revision": g.revision, "prune": true, "syncOptions": options})
+	g.app.Check(err)
+	// Argo CD's API clears the last operation too. The controller would take its results for this one's.
+	g.patch(fmt.Sprintf(`{"operation": {"sync": %s}, "status": {"operationState": null}}`, sync))
 }
 
 // Status returns the application's status.
@@ -185,10 +188,16 @@ func (g *Argo) Status() ArgoStatus {
 	return status
 }
 
-func (g *Argo) read() (status ArgoStatus, refreshing bool) {
+func (g *Argo) get() *unstructured.Unstructured {
 	g.app.t.Helper()
 	object := g.object()
 	g.app.Check(g.app.Client.Get(context.Background(), client.ObjectKeyFromObject(object), object))
+	return object
+}
+
+func (g *Argo) read() (status ArgoStatus, refreshing bool) {
+	g.app.t.Helper()
+	object := g.get()
 	text, err := json.Marshal(object.Object["status"])
 	g.app.Check(errors.Join(err, json.Unmarshal(text, &status)))
 	return status, object.GetAnnotations()["argocd.argoproj.io/refresh"] != ""
@@ -219,4 +228,16 @@ func (g *Argo) AwaitSuccess() {
 		}
 		return nil
 	})
+}
+
+func (g *Argo) dump() {
+	status := g.Status()
+	operation := status.OperationState
+	text := fmt.Sprintf("%s and %s %v; the sync is %s: %s", status.Sync.Status, status.Health.Status, status.Conditions, operation.Phase, operation.Message)
+	for _, r := range operation.SyncResult.Resources {
+		if r.HookPhase != "Succeeded" {
+			text += fmt.Sprintf("\n%s/%s is %s: %.200s", r.Kind, r.Name, r.HookPhase, r.Message)
+		}
+	}
+	g.app.t.Log("Argo CD:", text)
 }
