@@ -75,6 +75,7 @@ func (r *run) certificateChanges(o *observed, d certs.Decision) ([]change, error
 	written := map[[2]string]bool{}
 	for _, w := range d.Writes {
 		c, err := r.certificateChange(o, w)
+		c.batch = w.Stage
 		key := [2]string{c.Step, c.Object}
 		if c.Action == report.Created && (written[key] || c.Step == stepCertificates && o.leaves[w.Index] == o.ca) {
 			c.Action = report.Updated

@@ -1,6 +1,7 @@
 package bootstrap
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -15,6 +16,8 @@ import (
 type change struct {
 	report.Outcome
 	apply func(context.Context) error
+	// Neighbours with the same batch, unless it is zero, may be applied at once.
+	batch int
 }
 
 func outcome(step, object string, action report.Action, reason string) change {
@@ -26,37 +29,75 @@ func (c change) by(apply func(context.Context) error) change {
 	return c
 }
 
-// mostRepeats is how often one change is made before its undoing counts as a fight.
-const mostRepeats = 10
+const (
+	// mostRepeats is how often one change is made before its undoing counts as a fight.
+	mostRepeats = 10
+	// requestsAtOnce keeps a large config quick without crowding the API server.
+	requestsAtOnce = 8
+)
 
 // converge applies what observe finds and observes again, until nothing is left.
 // That one loop also settles conflicts and lost responses. A plan observes once.
 func (r *run) converge(ctx context.Context, observe func(context.Context) ([]change, error)) error {
 	repeats := map[report.Outcome]int{}
 	return retry.Until(ctx, r.report, func() error {
-		for again := true; again; {
+		for {
 			changes, err := observe(ctx)
 			if err != nil {
 				return err
 			}
-			again = false
-			for _, c := range changes {
-				if c.apply != nil && !r.plan {
-					if repeats[c.Outcome] == mostRepeats {
-						return problem.Failed(c.Object, "written %d times, and each time it changed back: %s", mostRepeats, c.Reason).
-							Fix("stop the controller or mutating webhook that also manages it; its managedFields name the writer")
+			applies := func(c change) bool { return c.apply != nil && !r.plan }
+			if i := slices.IndexFunc(changes, func(c change) bool { return applies(c) && repeats[c.Outcome] == mostRepeats }); i >= 0 {
+				return problem.Failed(changes[i].Object, "written %d times, and each time it changed back: %s", mostRepeats, changes[i].Reason).
+					Fix("stop the controller or mutating webhook that also manages it; its managedFields name the writer")
+			}
+			for _, batch := range batches(changes) {
+				done, err := r.applyBatch(ctx, batch)
+				for _, c := range done {
+					if applies(c) {
+						repeats[c.Outcome]++
 					}
-					if err := c.apply(ctx); err != nil {
-						return err
-					}
-					repeats[c.Outcome]++
-					again = true
+					r.tell(c)
 				}
-				r.tell(c)
+				if err != nil {
+					return err
+				}
+			}
+			if !slices.ContainsFunc(changes, applies) {
+				return nil
 			}
 		}
-		return nil
 	})
+}
+
+// batches splits the changes, in order, into groups that may be applied at once.
+func batches(changes []change) [][]change {
+	var all [][]change
+	for i, c := range changes {
+		if i == 0 || c.batch == 0 || c.batch != changes[i-1].batch || len(all[len(all)-1]) == requestsAtOnce {
+			all = append(all, nil)
+		}
+		all[len(all)-1] = append(all[len(all)-1], c)
+	}
+	return all
+}
+
+// applyBatch returns the changes that were made, and the first failure.
+func (r *run) applyBatch(ctx context.Context, batch []change) (done []change, err error) {
+	errs := make([]error, len(batch))
+	var group sync.WaitGroup
+	for i, c := range batch {
+		if c.apply != nil && !r.plan {
+			group.Go(func() { errs[i] = c.apply(ctx) })
+		}
+	}
+	group.Wait()
+	for i, c := range batch {
+		if errs[i] == nil {
+			done = append(done, c)
+		}
+	}
+	return done, cmp.Or(errs...)
 }
 
 // tell reports an outcome. That nothing happened is said only of an object not yet heard of.

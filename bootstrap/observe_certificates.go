@@ -13,12 +13,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/report"
 )
 
-const (
-	// recordAnnotation holds certs.CAState.Record on the CA's Secret.
-	recordAnnotation = "slipway/ca"
-	// readsAtOnce keeps a large config quick without crowding the API server.
-	readsAtOnce = 8
-)
+// recordAnnotation holds certs.CAState.Record on the CA's Secret.
+const recordAnnotation = "slipway/ca"
 
 // observed is every object that the certificate steps decide on.
 type observed struct {
@@ -34,7 +30,7 @@ func (r *run) observeCertificates(ctx context.Context) (*observed, error) {
 	o := &observed{leaves: make([]*secret, len(r.cfg.Certificates))}
 	targets := make([]*target, len(r.cfg.CABundles))
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(readsAtOnce)
+	group.SetLimit(requestsAtOnce)
 	for i, c := range r.cfg.Certificates {
 		group.Go(func() (err error) {
 			o.leaves[i], err = r.readSecret(groupCtx, c.Ref())

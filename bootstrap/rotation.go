@@ -19,6 +19,10 @@ func (r *run) rollOut(ctx context.Context) error {
 		if err := inOrder(ctx, r.restartAll, r.awaitRollouts); err != nil {
 			return err
 		}
+		// Verify needs a fresh look too: the installer may have reset a bundle by now.
+		if !r.certificates.MoveHeld && (r.noWait != "" || len(r.cfg.VerifyTargets()) == 0) {
+			return nil
+		}
 		if changed, err := r.advanceIfLoaded(ctx, before, r.certificates.MoveHeld, moveHeld); !changed {
 			return err
 		}

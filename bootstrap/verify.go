@@ -39,7 +39,7 @@ func (r *run) verify(ctx context.Context) error {
 	if r.noWait != "" || r.plan {
 		return nil
 	}
-	v := &verifier{run: r, names: r.servedNames(), slots: make(chan struct{}, 2*readsAtOnce)}
+	v := &verifier{run: r, names: r.servedNames(), slots: make(chan struct{}, 2*requestsAtOnce)}
 	return forEach(ctx, targets, v.verifyTarget)
 }
 

@@ -172,7 +172,9 @@ func (r *run) restartChange(w workload, in inputs, labels map[string]string) cha
 	if reason == "" {
 		return outcome(stepWorkloads, w.ref.String(), report.Unchanged, "")
 	}
-	return outcome(stepWorkloads, w.ref.String(), report.Restarted, reason).by(func(ctx context.Context) error {
+	c := outcome(stepWorkloads, w.ref.String(), report.Restarted, reason)
+	c.batch = 1
+	return c.by(func(ctx context.Context) error {
 		_, err := r.kube.Patch(ctx, w.ref, types.MergePatchType, map[string]any{
 			"metadata": metadata{ResourceVersion: w.Metadata.ResourceVersion},
 			"spec":     map[string]any{"template": map[string]any{"metadata": metadata{Labels: labels}}},

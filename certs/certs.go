@@ -91,7 +91,7 @@ func (s State) clone() State {
 
 // Decision is the way from one state to the next.
 type Decision struct {
-	// Writes must be made in order, and abandoned at the first that fails.
+	// Writes must be made stage by stage, and abandoned once one fails.
 	// Stopping after any of them is safe.
 	Writes []Write
 	// After is the state once they are made.
@@ -114,6 +114,8 @@ type Write struct {
 	// Index says which of State.Leaves or State.Bundles.
 	Index  int
 	Reason string
+	// Stage counts from 1. The writes of one stage are to different objects, in any order.
+	Stage int
 }
 
 func (s *State) apply(w Write) {

@@ -41,9 +41,11 @@ type decider struct {
 	now    time.Time
 	ca     authority
 	leaves []*leaf
+	stage  int
 }
 
 func (d *decider) write(w Write) {
+	w.Stage = d.stage
 	d.Writes = append(d.Writes, w)
 	d.After.apply(w)
 }
@@ -51,6 +53,7 @@ func (d *decider) write(w Write) {
 func (d *decider) writeCA(reason string) {
 	d.ca.record.Signer = fingerprint(d.ca.signer.cert)
 	state := d.ca.state(d.After.CA)
+	d.stage++
 	d.write(Write{CA: &state, Reason: reason})
 }
 
@@ -85,6 +88,7 @@ func (d *decider) loaded() bool { return d.After.Loaded != "" && d.After.Loaded 
 func (d *decider) publish() {
 	bundle := encodeCertificates(d.ca.trust)
 	stale := func(data []byte) bool { return !holds(data, d.ca.trust) }
+	d.stage++
 	for i, values := range d.After.Bundles {
 		if at := slices.IndexFunc(values, stale); at >= 0 {
 			d.write(Write{Bundle: bundle, Index: i, Reason: d.publishBecause(values[at])})
@@ -117,6 +121,7 @@ func (d *decider) publishBecause(old []byte) string {
 // another CA only once every pod trusts that CA.
 func (d *decider) issue() error {
 	hold := d.mutual() && !d.loaded()
+	d.stage++
 	roots, bundle, intermediates := pool(d.ca.trust), encodeCertificates(d.ca.trust), d.ca.intermediates()
 	for i, old := range d.leaves {
 		reason := old.replaceBecause(&d.ca, d.spec.CA.RSA, d.now)

@@ -253,7 +253,9 @@ func TestKeysAreReadAsToolsAndEditorsSaveThem(t *testing.T) {
 		t.Fatal(err)
 	}
 	block := func(kind string, der []byte) []byte { return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}) }
-	windows := func(data []byte) []byte { return append([]byte(bom), bytes.ReplaceAll(data, []byte("\n"), []byte("\r\n"))...) }
+	windows := func(data []byte) []byte {
+		return append([]byte(bom), bytes.ReplaceAll(data, []byte("\n"), []byte("\r\n"))...)
+	}
 	for name, ca := range map[string]CAState{
 		"PKCS#1":       {Certs: rsaCA.CertPEM(), Key: block("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(rsaKey))},
 		"PKCS#8 RSA":   {Certs: rsaCA.CertPEM(), Key: rsaCA.KeyPEM()},

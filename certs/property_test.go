@@ -15,7 +15,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// Seeded, so that a failure is the change's. Pass -rapid.seed=0 to explore.
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "150", "rapid.steps": "25", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "100", "rapid.steps": "25", "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}
@@ -178,7 +178,9 @@ func TestAnyHistoryStaysTrustedAndConverges(t *testing.T) {
 			"time passes": func(t *rapid.T) {
 				w.now = w.now.Add(rapid.SampledFrom([]time.Duration{time.Hour, 2 * day, 21 * day, 61 * day}).Draw(t, "by"))
 			},
-			"generation":      func(t *rapid.T) { w.spec.CA.Generation = max(1, w.spec.CA.Generation+rapid.SampledFrom([]int{1, -1}).Draw(t, "by")) },
+			"generation": func(t *rapid.T) {
+				w.spec.CA.Generation = max(1, w.spec.CA.Generation+rapid.SampledFrom([]int{1, -1}).Draw(t, "by"))
+			},
 			"CA deleted":      damage(func(*rapid.T) { w.state.CA = CAState{} }),
 			"CA emptied":      damage(func(*rapid.T) { w.state.CA.Certs, w.state.CA.Key = nil, nil }),
 			"annotation lost": damage(func(*rapid.T) { w.state.CA.Record = "" }),

@@ -8,7 +8,7 @@ usage() {
 usage: hack/tools.sh GROUP...
   demo   etcd, Kubernetes, PostgreSQL
   helm   Helm 3 and 4
-  test   demo and helm, with MariaDB, PgBouncer, Alembic and Django
+  test   demo and helm, with MariaDB, PgBouncer, OpenSSL, Alembic and Django
   e2e    test, with CoreDNS, Argo CD, Flux's CLI and a node's Debian packages (needs root)
   lint   golangci-lint
   old    the oldest tested Kubernetes and Argo CD, in old/bin
@@ -160,6 +160,7 @@ group() {
       # mariadb-install-db looks for my_print_defaults beside itself.
       [[ -L $bin/mariadbd || -e $tools/debian/.mariadb-client-core ]] || download mariadb-client-core "$tools/debian"
       unpack pgbouncer pgbouncer
+      unpack openssl openssl
       WITH=psycopg2 conda alembic $ALEMBIC alembic
       WITH=psycopg2 conda django $DJANGO django-admin
       ;;

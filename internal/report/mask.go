@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -40,7 +41,8 @@ func spellings(value string) []string {
 	for line := range strings.Lines(value) {
 		if line = strings.TrimSpace(line); len(line) >= shortestSecret {
 			userinfo := strings.TrimPrefix(url.UserPassword("", line).String(), ":")
-			all = append(all, line, url.QueryEscape(line), url.PathEscape(line), userinfo)
+			quoted := strconv.Quote(line)
+			all = append(all, line, url.QueryEscape(line), url.PathEscape(line), userinfo, quoted[1:len(quoted)-1])
 		}
 	}
 	if len(all) > 0 {
