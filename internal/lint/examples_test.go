@@ -71,6 +71,20 @@ func TestFluxExamplesWithTheirChartsRendered(t *testing.T) {
 	checkRules(t, nil, "", flux+"prepare.yaml", flux+"consumer", flux+"rendered")
 }
 
+func TestEveryWayToRunTheChartIsRecognisedAndClean(t *testing.T) {
+	chart := filepath.Join(copyExamples(t), "quickstart/chart")
+	rendered := render(t, chart, "--set", "slipway.preInstall.enabled=true,slipway.renewal.schedule=@daily,slipway.app.image=example.com/shop:1")
+	checkRules(t, nil, rendered)
+
+	var modes []string
+	for _, job := range newWorld(parse(t, files{"-": rendered}), "").jobs {
+		modes = append(modes, job.mode)
+	}
+	if slices.Sort(modes); !slices.Equal(modes, []string{"prepare", "sync"}) {
+		t.Errorf("lint found Slipway Jobs in the modes %q", modes)
+	}
+}
+
 // copyExamples returns a copy of examples/ in which each chart that depends on Slipway's has it.
 func copyExamples(t *testing.T) string {
 	t.Helper()

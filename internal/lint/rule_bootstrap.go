@@ -70,7 +70,7 @@ func (in *install) blockedWrites(g guard, job *slipwayJob, cert *config.Certific
 		return verdicts
 	}
 	for _, secret := range []ref.Ref{job.resolve(job.config.CA.Ref()), job.resolve(cert.Ref())} {
-		shipped := in.world.find(secret)
+		shipped := in.world.core("Secret", secret.Namespace, secret.Name)
 		switch {
 		case len(shipped) == 0:
 			blocked("the Job's Secrets", request{operation: "CREATE", version: "v1", resource: "secrets", namespace: secret.Namespace}, "")

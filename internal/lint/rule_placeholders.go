@@ -61,11 +61,12 @@ func placeholderSecret(in *install) []verdict {
 		v := verdict{rule: PlaceholderSecret, objects: []*object{o}}
 		filled, empty := in.world.filledKeys(o), o.Secret.EmptyKeys
 		filler := "Slipway fills"
-		if len(filled) > 0 {
+		switch {
+		case len(filled) > 0:
 			empty = filter(empty, func(key string) bool { return slices.Contains(filled, key) })
-		} else if looksLikeCertificate(o) {
+		case looksLikeCertificate(o):
 			filler, v.inferred = "Something appears to fill", true
-		} else {
+		default:
 			continue
 		}
 		switch {

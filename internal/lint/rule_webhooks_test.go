@@ -43,6 +43,8 @@ func TestWebhookBlocksBootstrap(t *testing.T) {
 	finding := " webhook-blocks-bootstrap [argocd helm] " + guardRef + " Job/slipway-r1"
 	run(t, []testCase{
 		{name: "its Secrets", input: chart(server(""), webhook("", "secrets", ""), slipway("", "sync", certificates)), want: lines("error" + finding)},
+		{name: "updates of an empty Secret, and the restart", want: lines("error"+finding, "warning"+finding), says: lines("the restart of Deployment/server"),
+			input: chart(server(""), strings.Replace(webhook("", "*", ""), "CREATE", "UPDATE", 1), core("Secret", "tls", ""), slipway("", "sync", certificates))},
 		{name: "made before the webhook exists", input: chart(server(""), webhook("", "secrets", ""), slipway(hook("pre-install"), "prepare", certificates))},
 		{name: "a Job that the webhook does not need", input: chart(server(""), webhook("", "secrets", ""), slipway("", "sync", "ca: {secret: ca}"))},
 		{name: "writes that can wait", input: chart(server(""), webhook("", "stores", ""),
