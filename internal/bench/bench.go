@@ -9,13 +9,16 @@ import (
 	"time"
 )
 
+// certgen is read at start-up, since the end-to-end harness clears the environment.
+var certgen = os.Getenv("CERTGEN")
+
 // Certgen returns the path of the kube-webhook-certgen binary in $CERTGEN, or says that there is none.
 func Certgen(b *testing.B) (path string, ok bool) {
 	b.Helper()
-	if path = os.Getenv("CERTGEN"); path == "" {
+	if certgen == "" {
 		b.Log("CERTGEN does not name a kube-webhook-certgen binary, so Slipway is measured alone")
 	}
-	return path, path != ""
+	return certgen, certgen != ""
 }
 
 // Pairs holds the times of two things that were run in turn.

@@ -1,0 +1,6 @@
+apiVersion: v2
+name: install-time
+description: One webhook, whose certificate comes from Slipway or from kube-webhook-certgen
+version: 1.0.0
+dependencies:
+  - {name: slipway, version: "*", repository: "file://../../../chart", condition: slipway.enabled}
