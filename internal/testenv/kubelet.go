@@ -28,7 +28,7 @@ type Kubelet struct {
 	Stop func(ctx context.Context, pod *corev1.Pod)
 }
 
-// Exit, returned by a Start hook, ends the pod with that exit code.
+// Exit is what a Start hook returns to end the pod with that exit code.
 type Exit int
 
 func (e Exit) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
