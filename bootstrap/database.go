@@ -71,7 +71,7 @@ func (r *run) migrateSQL(ctx context.Context, db config.Database) (string, error
 	switch {
 	case r.plan && problem.IsPending(err) && ctx.Err() == nil:
 		r.tell(outcome(stepDatabases, database.Name, report.Skipped, problem.From(err).Cause.Error()+"; a run would wait for it"))
-		return "", nil
+		return unknownSchema, nil
 	case err != nil:
 		return "", err
 	case len(result.Files) == 0:

@@ -18,6 +18,9 @@ const (
 	schemaLabel  = "slipway/schema"
 )
 
+// unknownSchema stands for the digest of a database that a plan could not reach.
+const unknownSchema = "?"
+
 // inputs are the things whose change restarts a workload.
 type inputs struct {
 	secrets   []ref.Ref
@@ -62,7 +65,7 @@ func wantedLabels(secrets, schemas map[string]string) map[string]string {
 	if len(secrets) > 0 {
 		labels[secretsLabel] = digest(secrets)
 	}
-	if len(schemas) > 0 {
+	if len(schemas) > 0 && !slices.Contains(slices.Collect(maps.Values(schemas)), unknownSchema) {
 		labels[schemaLabel] = digest(schemas)
 	}
 	return labels

@@ -80,6 +80,7 @@ func TestRestartBecause(t *testing.T) {
 	}{
 		{labels("a", "b"), labels("a", "b"), ""},
 		{labels("a", "b"), map[string]string{secretsLabel: "a"}, ""},
+		{labels("a", "b"), wantedLabels(nil, map[string]string{"main": unknownSchema}), ""},
 		{nil, labels("a", "b"), "its pods may predate the certificates and schema"},
 		{labels("a", "b"), labels("a", "c"), "schema changed"},
 		{labels("a", "b"), labels("c", "d"), "certificates and schema changed"},

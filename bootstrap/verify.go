@@ -65,7 +65,7 @@ func (v *verifier) serversOf(ctx context.Context, wanted config.VerifyTarget) ([
 		if obj, err := v.kube.Get(ctx, at); obj == nil {
 			return nil, v.orAbsent(wanted, err)
 		}
-		return []clientConfig{{Service: server, CABundle: v.certificates.After.CA.Certs}}, nil
+		return []clientConfig{{Service: server, CABundle: v.certificates.Bundle}}, nil
 	}
 	t, err := v.readTarget(ctx, at, "")
 	if err != nil || !t.exists() {

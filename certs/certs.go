@@ -96,6 +96,8 @@ type Decision struct {
 	Writes []Write
 	// After is the state once they are made.
 	After State
+	// Bundle is what every client should trust afterwards.
+	Bundle []byte
 	// MoveHeld says that leaves wait to move to a new CA, and DropHeld that an old
 	// CA waits to be dropped, until every pod has loaded After.
 	MoveHeld, DropHeld bool

@@ -27,7 +27,7 @@ func Decide(spec Spec, state State, now time.Time) (Decision, error) {
 	d.retire()
 	d.publish()
 
-	d.CAEnds = d.ca.signer.cert.NotAfter
+	d.Bundle, d.CAEnds = encodeCertificates(d.ca.trust), d.ca.signer.cert.NotAfter
 	for _, l := range d.leaves {
 		d.LeafEnds = append(d.LeafEnds, l.ends())
 	}
