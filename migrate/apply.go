@@ -50,6 +50,8 @@ func (x *executor) repeatSettings(ctx context.Context, s *script, before int) er
 // statementError is a driver's error for one of the user's queries.
 type statementError struct {
 	query query
+	// undone means that the server has confirmed a complete rollback.
+	undone bool
 	error
 }
 
@@ -120,7 +122,7 @@ func (x *executor) commitStep(ctx context.Context, s *script, i int, st *step) e
 		}
 		for _, q := range st.queries {
 			if err := exec(ctx, x.engine, q.text); err != nil {
-				return statementError{q, err}
+				return statementError{query: q, error: err}
 			}
 		}
 		if clean, err = x.engine.regain(ctx, s, ended); err != nil {
@@ -173,11 +175,14 @@ func (x *executor) runAlone(ctx context.Context, s *script, i int, st step) erro
 
 // afterFailure takes back the note that a step is running, if the step is known to have done nothing.
 func (x *executor) afterFailure(ctx context.Context, s *script, i int, st step, entry journalEntry, cause error) error {
-	failure := statementError{st.queries[0], cause}
+	failure, ok := errors.AsType[statementError](cause)
+	if !ok {
+		failure = statementError{query: st.queries[0], error: cause}
+	}
 	if x.engine.fault(cause) == disconnected {
 		return failure
 	}
-	if !st.recovery.failsCleanly {
+	if !st.recovery.failsCleanly && !failure.undone {
 		v, err := x.engine.judge(ctx, st.recovery, entry.evidence)
 		if err != nil || v == applied {
 			return failure // the next session judges it

@@ -86,7 +86,7 @@ var (
 	urlScheme   = regexp.MustCompile(`^(?:jdbc:)?([A-Za-z]\w*)(?:\+\w+)?://`)
 	keywordForm = regexp.MustCompile(`^\w+\s*=`)
 	// inQuery matches a URL up to an @ that is in a parameter's value.
-	inQuery = regexp.MustCompile(`^([^/?]*@)?[\w.\[\]-]*(:\d+)?/[^/?@]*\?(.*&)?\w+=[^&]*$`)
+	inQuery = regexp.MustCompile(`(?s)^(.*@)?[\w.\[\]-]*(:\d+)?/[^/?@]*\?(.*&)?[\w-]+=[^&]*$`)
 )
 
 // splitURL is lenient where net/url is not: people paste passwords in

@@ -123,33 +123,63 @@ func (m *mysql) witness(ctx context.Context, r recovery) (string, error) {
 func (m *mysql) runAlone(ctx context.Context, st step, note string) error {
 	m.transactional = false
 	before, after := "SET @slipway_ran = 0", "\n; SET @slipway_ran = 1; START TRANSACTION; "+note+"; COMMIT"
-	if !st.recovery.failsCleanly {
+	if !st.alone {
+		before += "; START TRANSACTION"
+	} else if !st.recovery.failsCleanly {
 		// Giving up on a lock half-way would leave the step in doubt.
 		before, after = before+", SESSION lock_wait_timeout = DEFAULT", after+"; "+m.settings
 	}
-	texts := []string{before}
-	if !st.alone {
-		texts = append(texts, "START TRANSACTION")
-	}
-	for _, q := range st.queries {
-		texts = append(texts, q.text)
-	}
-	texts[len(texts)-1] += after
-	for _, text := range texts {
-		err := exec(ctx, m, text)
-		if err == nil {
-			continue
-		}
-		var ran bool
-		if m.fault(err) != disconnected && m.QueryRowContext(ctx, "SELECT coalesce(@slipway_ran, 0)").Scan(&ran) != nil {
-			return mysqldriver.ErrInvalidConn
-		}
-		if ran {
-			return nil // only the note failed, and it is about to be written again
-		}
+	if err := exec(ctx, m, before); err != nil {
 		return err
 	}
+	for i, q := range st.queries {
+		text := q.text
+		if i+1 == len(st.queries) {
+			text += after
+		}
+		if err := exec(ctx, m, text); err != nil {
+			return m.afterError(ctx, st, statementError{query: q, error: err})
+		}
+	}
 	return nil
+}
+
+func (m *mysql) afterError(ctx context.Context, st step, failure statementError) error {
+	if m.fault(failure) == disconnected {
+		return failure
+	}
+	var ran bool
+	err := m.QueryRowContext(ctx, "SELECT coalesce(@slipway_ran, 0)").Scan(&ran)
+	if err == nil && ran {
+		return nil // only the note failed, and it is about to be written again
+	}
+	if err == nil && !st.alone {
+		failure.undone, err = m.rollBack(ctx)
+	}
+	if err != nil {
+		return mysqldriver.ErrInvalidConn
+	}
+	return failure
+}
+
+func (m *mysql) rollBack(ctx context.Context) (complete bool, err error) {
+	const incompleteRollback = 1196
+	if err := exec(ctx, m, "ROLLBACK"); err != nil {
+		return false, err
+	}
+	rows, err := m.QueryContext(ctx, "SHOW WARNINGS")
+	if err != nil {
+		return false, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var level, message string
+		var code int
+		if err := rows.Scan(&level, &code, &message); err != nil || code == incompleteRollback {
+			return false, err
+		}
+	}
+	return true, rows.Err()
 }
 
 // A definition that has changed proves nothing: someone may have changed it since.

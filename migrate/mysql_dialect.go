@@ -137,6 +137,8 @@ func (mysqlDialect) recovery(s statement, text string) recovery {
 	return recovery{method: compareTable, table: match[1], failsCleanly: true}
 }
 
+func (mysqlDialect) opensBody(_, word string) bool { return oneOf(word, "BEGIN") }
+
 // myVersionComment opens a comment that the server runs. MariaDB's dumps start with one that no version does.
 var myVersionComment = regexp.MustCompile(`^/\*M?!\d*`)
 

@@ -23,6 +23,8 @@ func (s statement) verb() string {
 type lexicon interface {
 	// token returns the kind and length of the token that text starts with. The length is -1 if it never ends.
 	token(text string) (tokenKind, int)
+	// opensBody reports whether, in a routine, the word opens a block that END closes.
+	opensBody(previous, word string) bool
 }
 
 type tokenKind int
@@ -38,7 +40,7 @@ const (
 // outline tells what a query holds, so that its COMMITs and settings can be
 // seen. It reports false if a string, comment, bracket or block is left open.
 func outline(text string, l lexicon) (statements []statement, closed bool) {
-	o := outliner{start: -1}
+	o := outliner{lexicon: l, start: -1}
 	for at := 0; at < len(text); {
 		kind, length := l.token(text[at:])
 		if length < 0 {
@@ -62,6 +64,7 @@ func outline(text string, l lexicon) (statements []statement, closed bool) {
 }
 
 type outliner struct {
+	lexicon
 	statements       []statement
 	start, end       int
 	head             []byte
@@ -114,7 +117,7 @@ func (o *outliner) word(word string) {
 		}
 	case oneOf(o.previous, "END") && oneOf(word, "IF", "LOOP", "WHILE", "REPEAT"):
 		o.blocks++ // that END closed something that was not counted
-	case oneOf(word, "BEGIN"), oneOf(word, "CASE") && !oneOf(o.previous, "END"):
+	case o.opensBody(o.previous, word), oneOf(word, "CASE") && !oneOf(o.previous, "END"):
 		o.blocks++
 	case oneOf(word, "END"):
 		o.blocks--
@@ -125,7 +128,7 @@ func (o *outliner) finish() {
 	if o.tokens > 0 {
 		o.statements = append(o.statements, statement{start: o.start, end: o.end, head: string(o.head)})
 	}
-	*o = outliner{statements: o.statements, start: -1, head: o.head[:0]}
+	*o = outliner{lexicon: o.lexicon, statements: o.statements, start: -1, head: o.head[:0]}
 }
 
 func oneOf(word string, choices ...string) bool {

@@ -10,7 +10,7 @@ type postgresDialect struct{}
 var (
 	pgCreateIndex = regexp.MustCompile(`(?i)^CREATE (?:UNIQUE )?INDEX CONCURRENTLY (?:IF NOT EXISTS )?(?:` + sqlName + ` )??ON (?:ONLY )?` + sqlName)
 	pgDropIndex   = regexp.MustCompile(`(?i)^DROP INDEX CONCURRENTLY (?:IF EXISTS )?` + sqlName)
-	pgRepeatable  = regexp.MustCompile(`(?i)^(VACUUM|REINDEX|CLUSTER|ALTER SYSTEM|DISCARD ALL)\b`)
+	pgRepeatable  = regexp.MustCompile(`(?i)^(VACUUM|REINDEX|CLUSTER|ALTER SYSTEM)\b`)
 	pgAlone       = regexp.MustCompile(`(?i)^(CREATE|DROP) (DATABASE|TABLESPACE) `)
 	pgSetting     = regexp.MustCompile(`(?i)^(SET|RESET|SELECT (pg_catalog\.)?set_config) `)
 	pgPassing     = regexp.MustCompile(`(?i)^SET (LOCAL|CONSTRAINTS) `)
@@ -37,7 +37,7 @@ func (d postgresDialect) pieces(q query, _ *gooseParser) ([]piece, error) {
 			pieces, start = append(pieces, p), s.start
 		default:
 			last := &pieces[len(pieces)-1]
-			last.text, last.role, last.recovery = q.text[start:s.end], ordinary, recovery{}
+			last.text, last.role, last.several = q.text[start:s.end], ordinary, true
 			last.settings, last.defines = append(last.settings, p.settings...), append(last.defines, p.defines...)
 		}
 	}
@@ -54,6 +54,8 @@ func (d postgresDialect) classify(s statement, q query) (piece, error) {
 	switch verb := s.verb(); {
 	case verb == `\`:
 		return p, invalidAt(q.line, "backslash commands are psql's own, and the server does not know them").Fix("remove the line")
+	case head == "DISCARD ALL":
+		return p, invalidAt(q.line, "DISCARD ALL would give up the migration lock").Fix("remove it; Slipway resets the session after each file")
 	case verb == "COPY" && pgCopyIn.MatchString(q.text):
 		return p, invalidAt(q.line, "COPY FROM stdin needs psql").Fix("dump the data with pg_dump --inserts")
 	case (verb == "ROLLBACK" || verb == "ABORT") && !strings.Contains(head, " TO "), strings.HasPrefix(head, "PREPARE TRANSACTION "):
@@ -111,6 +113,10 @@ func commitRole(upperHead string) role {
 		return chains
 	}
 	return commits
+}
+
+func (postgresDialect) opensBody(previous, word string) bool {
+	return oneOf(previous, "BEGIN") && oneOf(word, "ATOMIC")
 }
 
 func (postgresDialect) token(text string) (tokenKind, int) {

@@ -27,6 +27,7 @@ type query struct {
 type piece struct {
 	query
 	role     role
+	several  bool // it holds more than one statement
 	recovery recovery
 	settings []string // statements that a new session must repeat
 	defines  []string // temporary tables and the like, which a new session cannot have
@@ -70,7 +71,7 @@ type step struct {
 	queries []query
 	modes   []string
 	alone   bool
-	// loose marks a query that the file leaves outside any transaction. It gets
+	// loose marks a statement that the file leaves outside any transaction. It gets
 	// one all the same, unless the server objects.
 	loose    bool
 	recovery recovery
@@ -142,8 +143,8 @@ func group(pieces []piece, inTransaction bool) []step {
 			open, inTransaction = step{}, p.role == chains
 		case p.role == ordinary || p.role == standsAlone && inTransaction:
 			open.add(p)
-			if open.loose = !inTransaction; open.loose {
-				open.recovery = p.recovery
+			if !inTransaction {
+				open.loose, open.recovery = !p.several, p.recovery
 				flush()
 			}
 		default:
@@ -186,7 +187,11 @@ func (s *script) describeStep(i int) string {
 	if i >= len(s.steps) || len(s.steps[i].queries) == 0 {
 		return s.name
 	}
-	return s.describe(s.steps[i].queries[0])
+	queries := s.steps[i].queries
+	if last := queries[len(queries)-1]; len(queries) > 1 {
+		return fmt.Sprintf("%s through line %d", s.describe(queries[0]), last.line)
+	}
+	return s.describe(queries[0])
 }
 
 // settingsBefore returns what a session must repeat to take the file up at step i.
