@@ -185,6 +185,15 @@ func TestMutualTLSLoadsTrustBeforeLeavesMove(t *testing.T) {
 	s.want("leaf: its CA was replaced", "ca: an earlier CA is unused")
 }
 
+func TestMutualTLSRepairsALeafWhileTheOldKeyIsStillThere(t *testing.T) {
+	s := newScene(t)
+	s.spec.Leaves[0].Client = true
+	s.installed()
+	s.state.Leaves[0], s.spec.CA.Generation = LeafState{}, 2
+	s.want("leaf: it held no certificate")
+	s.want("ca: rotated", "bundle", "leaf: it did not trust")
+}
+
 func TestLostOrSwappedCAKeepsThePublishedTrust(t *testing.T) {
 	mine := pki.Root()
 	for first, ca := range map[string]func(CAState) CAState{
