@@ -25,6 +25,9 @@ type app struct {
 	t      *testing.T
 	config string
 	id     testenv.Identity
+	// dir and env are for the commands that slipway runs.
+	dir string
+	env []string
 }
 
 func newApp(t *testing.T, config string, values ...string) *app {
@@ -55,7 +58,7 @@ func (a *app) start(args ...string) *job {
 	a.t.Helper()
 	j := &job{t: a.t}
 	cmd := exec.Command(testenv.Binary(a.t), slices.Concat(args[:1], []string{"-f", "-", "-o", "json", "--timeout", "2m", "--kubeconfig", a.id.Kubeconfig}, args[1:])...)
-	cmd.Env = append(os.Environ(), "KUBECONFIG="+os.DevNull)
+	cmd.Dir, cmd.Env = a.dir, slices.Concat(os.Environ(), a.env, []string{"KUBECONFIG=" + os.DevNull})
 	cmd.Stdin, cmd.Stdout = strings.NewReader("apiVersion: slipway/v1\n"+a.Expand(a.config)), &j.stdout
 	var err error
 	if j.Process, err = testenv.Start(cmd); err != nil {

@@ -1,4 +1,4 @@
-package integration
+package bootstrap_test
 
 import (
 	"os"
@@ -19,14 +19,15 @@ func recipe(t *testing.T, tool string) string {
 	}
 	_, section, _ = strings.Cut(section, "apiVersion: slipway/v1\n")
 	config, _, _ := strings.Cut(section, "```")
-	return strings.Replace(config, "commands:\n      from: Deployment/shop\n", connection+"\n    commands:\n", 1)
+	return strings.Replace(config, "commands:\n      from: Deployment/shop\n", lockingConnection+"\n    commands:\n", 1)
 }
 
 func TestRecipesWithTheRealTools(t *testing.T) {
 	t.Parallel()
 	for tool, folder := range map[string]string{"Django": "shop/migrations", "Alembic": "versions"} {
 		t.Run(tool, func(t *testing.T) {
-			a := newApp(t, recipe(t, tool))
+			a := newCommandApp(t, recipe(t, tool))
+			a.env = append(a.env, "PATH="+filepath.Dir(testenv.Tool(t, "alembic"))+":"+os.Getenv("PATH"), "PYTHONPATH=.", "DJANGO_SETTINGS_MODULE=settings")
 			a.check(os.CopyFS(a.dir, os.DirFS(filepath.Join("testdata", strings.ToLower(tool)))))
 			second, aside := filepath.Join(a.dir, folder, "0002_total.py"), filepath.Join(a.dir, "aside")
 			expectColumns := func(want string) {
@@ -39,17 +40,17 @@ func TestRecipesWithTheRealTools(t *testing.T) {
 			}
 
 			a.check(os.Rename(second, aside))
-			a.start("run").exits(0, "database/main migrated ran upgrade")
+			a.start("run").exits(0, reported("database/main migrated ran upgrade"))
 			expectColumns("id")
 
 			a.check(os.Rename(aside, second))
-			a.start("run").exits(0, "database/main migrated ran upgrade", "Deployment/shop restarted schema changed")
+			a.start("run").exits(0, reported("database/main migrated ran upgrade"), reported("Deployment/shop restarted schema changed"))
 			expectColumns("id total")
 
 			mark := a.Mark()
-			a.start("run").exits(0, "database/main unchanged")
+			a.start("run").exits(0, reported("database/main unchanged"))
 			a.check(os.Rename(second, aside))
-			a.start("run").exits(0, "database/main unchanged")
+			a.start("run").exits(0, reported("database/main unchanged"))
 			expectColumns("id total")
 			if writes := a.Writes(a.id, mark); len(writes) > 0 {
 				t.Errorf("a repeat and a rollback sent %v", writes)

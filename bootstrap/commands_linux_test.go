@@ -1,4 +1,4 @@
-package integration
+package bootstrap_test
 
 import (
 	"fmt"
@@ -11,8 +11,8 @@ import (
 )
 
 func TestCommandDiesWithAKilledSlipway(t *testing.T) {
-	a := settled(t, "echo $$ >pid; "+held)
-	a.start("run").await("migrating").Stop()
+	a := dueForUpgrade(t, "echo $$ >pid; "+untilGo)
+	a.start("run").says("migrating").Stop()
 	testenv.Eventually(t, func() error {
 		if stat, err := os.ReadFile(filepath.Join("/proc", a.read("pid"), "stat")); err == nil && !strings.Contains(string(stat), ") Z") {
 			return fmt.Errorf("it still runs: %s", stat)

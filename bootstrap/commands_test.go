@@ -1,10 +1,7 @@
-package integration
+package bootstrap_test
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"syscall"
@@ -20,7 +17,7 @@ import (
 const scripted = `
 databases:
   - name: main
-    ` + connection + `
+    ` + lockingConnection + `
     commands:
       status:
         run: [sh, -c, 'echo asked; exit $(cat state)']
@@ -29,14 +26,14 @@ databases:
       finish: [sh, finish]
 `
 
-const withWorkload = scripted + "workloads: [Deployment/shop]"
+const scriptedShop = scripted + "workloads: [Deployment/shop]"
 
-// settled returns an app whose first run is behind it, and whose status now asks for an upgrade.
-func settled(t *testing.T, upgrade string) *app {
+// dueForUpgrade returns an app whose first run is behind it, and whose status now asks for an upgrade.
+func dueForUpgrade(t *testing.T, upgrade string) commandApp {
 	t.Helper()
-	a := newApp(t, withWorkload)
+	a := newCommandApp(t, scriptedShop)
 	a.write("state", "0")
-	a.start("run").exits(0, "database/main unchanged")
+	a.start("run").exits(0, reported("database/main unchanged"))
 	if a.Get("ConfigMap/slipway-main") != nil {
 		t.Fatal("a record was written although status asked for nothing")
 	}
@@ -45,31 +42,31 @@ func settled(t *testing.T, upgrade string) *app {
 	return a
 }
 
-const held = "echo migrating; until [ -e go ]; do sleep 0.05; done\n"
+const untilGo = "echo migrating; until [ -e go ]; do sleep 0.05; done\n"
 
 func TestRestartSurvivesAKillAfterTheMigration(t *testing.T) {
-	a := settled(t, "echo 0 >state; kill -9 $PPID")
+	a := dueForUpgrade(t, "echo 0 >state; kill -9 $PPID")
 	a.start("run").exits(-1)
 	mark := a.Mark()
-	a.start("plan", "--check").exits(4, "database/main skipped a plan runs no command", "Deployment/shop restarted schema changed")
+	a.start("plan", "--check").exits(4, reported("database/main skipped a plan runs no command"), reported("Deployment/shop restarted schema changed"))
 	if writes := a.Writes(a.id, mark); len(writes) > 0 {
 		t.Errorf("plan sent %v", writes)
 	}
-	a.start("run").exits(0, "database/main unchanged", "Deployment/shop restarted schema changed")
+	a.start("run").exits(0, reported("database/main unchanged"), reported("Deployment/shop restarted schema changed"))
 }
 
 func TestRestartIsHandedFromPrepareToSync(t *testing.T) {
-	a := settled(t, "echo 0 >state")
+	a := dueForUpgrade(t, "echo 0 >state")
 	before := a.label()
-	a.start("run", "--mode=prepare").exits(0, "database/main migrated")
+	a.start("run", "--mode=prepare").exits(0, reported("database/main migrated"))
 	if a.label() != before {
 		t.Fatal("prepare restarted the old release")
 	}
-	a.start("run").exits(0, "database/main unchanged", "Deployment/shop restarted schema changed")
+	a.start("run").exits(0, reported("database/main unchanged"), reported("Deployment/shop restarted schema changed"))
 }
 
 func TestStoredFormatOfTheRecord(t *testing.T) {
-	a := settled(t, "echo 0 >state")
+	a := dueForUpgrade(t, "echo 0 >state")
 	a.start("run").exits(0)
 	record := testenv.As[corev1.ConfigMap](t, a.Get("ConfigMap/slipway-main"))
 	got := fmt.Sprint(record.Labels, record.Annotations, record.OwnerReferences, record.Data)
@@ -84,11 +81,11 @@ func TestStoredFormatOfTheRecord(t *testing.T) {
 }
 
 func TestRunsAtOnceMigrateOnceAndRestartOnce(t *testing.T) {
-	a := settled(t, "echo up >>history; "+held+"echo 0 >state")
+	a := dueForUpgrade(t, "echo up >>history; "+untilGo+"echo 0 >state")
 	generation := a.Get("Deployment/shop").GetGeneration()
-	runs := []process{a.start("run").await("migrating"), a.start("run"), a.start("run")}
+	runs := []*job{a.start("run").says("migrating"), a.start("run"), a.start("run")}
 	for _, run := range runs[1:] {
-		run.await("lock")
+		run.says("lock")
 	}
 	a.write("go", "")
 	for _, run := range runs {
@@ -100,7 +97,7 @@ func TestRunsAtOnceMigrateOnceAndRestartOnce(t *testing.T) {
 }
 
 func TestCommandThatDoesNothingIsCaught(t *testing.T) {
-	a := settled(t, "echo up >>history")
+	a := dueForUpgrade(t, "echo up >>history")
 	before := a.label()
 	a.start("run").exits(1, "error: database/main: status still asks for upgrade after it ran 3 times")
 	if a.read("history") != "up up up" || a.label() != before {
@@ -109,18 +106,18 @@ func TestCommandThatDoesNothingIsCaught(t *testing.T) {
 }
 
 func TestFailedCommandRestartsNothing(t *testing.T) {
-	a := settled(t, `echo "no such column; password $PGPASSWORD"; exit 9`)
+	a := dueForUpgrade(t, `echo "no such column; password $PGPASSWORD"; exit 9`)
 	before := a.label()
 	run := a.start("run").exits(1, "error: database/main: upgrade exited 9: no such column; password ***")
-	if run.says(a.db.Server.Password) || a.label() != before {
+	if strings.Contains(run.all(), a.db.Server.Password) || a.label() != before {
 		t.Fatalf("a password was shown, or the workload restarted:\n%s", run.Output())
 	}
 }
 
 func TestUnknownStatusIsAskedAgainAndShownOnce(t *testing.T) {
-	a := newApp(t, scripted)
+	a := newCommandApp(t, scripted)
 	a.write("state", "1")
-	run := a.start("run").await("waiting: database/main: status exited 1: asked")
+	run := a.start("run").says("waiting: database/main: status exited 1: asked")
 	if shown := strings.Count(run.Output(), "status | asked"); shown != 1 {
 		t.Errorf("the same failure was shown %d times", shown)
 	}
@@ -129,39 +126,39 @@ func TestUnknownStatusIsAskedAgainAndShownOnce(t *testing.T) {
 }
 
 func TestCommandIsStoppedWhenTheLockIsLost(t *testing.T) {
-	a := settled(t, "trap 'echo stopping; exit 0' TERM; "+held)
-	run := a.start("run").await("migrating")
+	a := dueForUpgrade(t, "trap 'echo stopping; exit 0' TERM; "+untilGo)
+	run := a.start("run").says("migrating")
 	_, err := a.db.Exec("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()")
 	a.check(err)
 	run.exits(1, "upgrade | stopping", "so the work under it was stopped")
 }
 
 func TestLockIsHeldUntilASignalledCommandHasEnded(t *testing.T) {
-	a := settled(t, "ulimit -c 0; trap 'echo got QUIT' QUIT; "+held+"echo 0 >state")
-	first := a.start("run").await("migrating")
+	a := dueForUpgrade(t, "ulimit -c 0; trap 'echo got QUIT' QUIT; "+untilGo+"echo 0 >state")
+	first := a.start("run").says("migrating")
 	first.Signal(syscall.SIGQUIT)
-	first.await("got QUIT")
-	second := a.start("run").await("lock")
+	first.says("got QUIT")
+	second := a.start("run").says("lock")
 	a.write("go", "")
 	first.exits(1, "upgrade was stopped: received signal: quit")
-	second.exits(0, "database/main unchanged", "Deployment/shop restarted")
+	second.exits(0, reported("database/main unchanged"), reported("Deployment/shop restarted"))
 }
 
 func TestFinishIsLeftToARunThatWaits(t *testing.T) {
-	a := newApp(t, scripted)
+	a := newCommandApp(t, scripted)
 	a.write("state", "5")
 	a.write("upgrade", "echo 4 >state")
 	a.write("finish", "echo 0 >state")
-	a.start("run", "--wait=false").exits(0, "database/main skipped finish is left to a later run")
+	a.start("run", "--wait=false").exits(0, reported("database/main skipped finish is left to a later run"))
 	mark := a.Mark()
-	a.start("run").exits(0, "database/main migrated ran finish", "warning: database/main: finish waits for no old pod")
+	a.start("run").exits(0, reported("database/main migrated ran finish"), "warning: database/main: finish waits for no old pod")
 	if writes := a.Writes(a.id, mark); len(writes) > 0 {
 		t.Errorf("finish sent %v, which would restart the workloads once more", writes)
 	}
 }
 
 func TestFinishIsRefusedIfOldPodsCannotBeToldFromNew(t *testing.T) {
-	a := settled(t, "echo 4 >state")
+	a := dueForUpgrade(t, "echo 4 >state")
 	a.write("finish", "echo 0 >state")
 	a.start("run").exits(3, "no workload runs this Job's image")
 	if a.read("state") != "4" {
@@ -170,16 +167,16 @@ func TestFinishIsRefusedIfOldPodsCannotBeToldFromNew(t *testing.T) {
 }
 
 func TestTasksAndCommandsWithoutStatus(t *testing.T) {
-	a := newApp(t, `
+	a := newCommandApp(t, `
 databases: [{name: main, commands: {upgrade: [sh, -c, 'echo up >>history']}}]
 tasks:
   - {name: first, run: [sh, -c, 'echo first >>history; exit 3'], successCodes: [0, 3]}
   - {name: absent, from: {ref: Deployment/other, optional: true}, run: ["false"]}
   - {name: last, run: [sh, -c, 'echo last >>history; [ ! -e fail ]']}
 workloads: [Deployment/shop]`)
-	a.start("plan").exits(0, "task/first ran a task runs every time")
-	a.start("run").exits(0, "database/main ran upgrade", "task/first ran exit 3", "task/absent skipped", "nothing keeps two runs")
-	a.start("run").exits(0, "Deployment/shop unchanged")
+	a.start("plan").exits(0, reported("task/first ran a task runs every time"))
+	a.start("run").exits(0, reported("database/main ran upgrade"), reported("task/first ran exit 3"), reported("task/absent skipped"), "nothing keeps two runs")
+	a.start("run").exits(0, reported("Deployment/shop unchanged"))
 	a.start("run", "--mode=renew").exits(0)
 	if got := a.read("history"); got != "up first last up first last" {
 		t.Fatalf("the history is %q", got)
@@ -189,11 +186,11 @@ workloads: [Deployment/shop]`)
 }
 
 func TestNoChildIsMadeByAPlanOrFromTheOldRelease(t *testing.T) {
-	a := newApp(t, `
+	a := newCommandApp(t, `
 databases: [{name: main, commands: {from: Deployment/shop, status: {run: [status]}, upgrade: [up]}}]
 tasks: [{name: admin, from: Deployment/shop, run: [admin]}]`)
-	a.start("plan", "--check").exits(0, "database/main skipped a plan runs no command, so what it needs is not known")
-	a.start("run", "--mode=prepare").exits(0, "database/main skipped it runs in Deployment/shop", "task/admin skipped")
+	a.start("plan", "--check").exits(0, reported("database/main skipped a plan runs no command, so what it needs is not known"))
+	a.start("run", "--mode=prepare").exits(0, reported("database/main skipped it runs in Deployment/shop"), reported("task/admin skipped"))
 	if writes := a.Writes(a.id, 0); len(writes) > 0 {
 		t.Errorf("they sent %v", writes)
 	}
@@ -202,7 +199,7 @@ tasks: [{name: admin, from: Deployment/shop, run: [admin]}]`)
 // The chart and the binary must shorten a name alike, or the create is forbidden.
 func TestLongChildNameAndAJobThatIsNotSlipways(t *testing.T) {
 	name := strings.Repeat("a", 60)
-	a := newApp(t, "tasks: [{name: "+name+", from: Deployment/shop, run: [admin]}]")
+	a := newCommandApp(t, "tasks: [{name: "+name+", from: Deployment/shop, run: [admin]}]")
 	run := a.start("run")
 	testenv.Eventually(t, func() error {
 		if len(a.List("Job", "slipway/child")) == 0 {
@@ -214,22 +211,4 @@ func TestLongChildNameAndAJobThatIsNotSlipways(t *testing.T) {
 	job := "Job/" + a.List("Job", "slipway/child")[0].GetName()
 	a.Patch(job, "{metadata: {labels: {slipway/child: null}}}")
 	a.start("run").exits(3, job+": is not Slipway's")
-}
-
-func TestCopyTo(t *testing.T) {
-	t.Parallel()
-	dir := filepath.Join(t.TempDir(), "new folder")
-	// The second copy replaces the very file that is running.
-	for _, binary := range []string{testenv.Binary(t), filepath.Join(dir, "slipway")} {
-		if output, err := exec.Command(binary, "copy-to", dir).CombinedOutput(); err != nil {
-			t.Fatalf("%v: %s", err, output)
-		}
-	}
-	entries, _ := os.ReadDir(dir)
-	if info, err := os.Stat(filepath.Join(dir, "slipway")); err != nil || info.Mode() != 0o755 || len(entries) != 1 {
-		t.Fatalf("got %v among %v: %v", info, entries, err)
-	}
-	if output, err := exec.Command(testenv.Binary(t), "copy-to", "/dev/null/x").CombinedOutput(); err == nil || !strings.Contains(string(output), "hint:") {
-		t.Fatalf("got %v: %s", err, output)
-	}
 }
