@@ -114,6 +114,7 @@ func (x *executor) commitStep(ctx context.Context, s *script, i int, st *step) e
 			return err
 		}
 	}
+	deferring := false // an error from now on may be the file's, from a deferred constraint
 	err := x.transact(ctx, st, func() (err error) {
 		if x.engine.server().pooled {
 			if err := x.repeatSettings(ctx, s, i); err != nil {
@@ -125,14 +126,18 @@ func (x *executor) commitStep(ctx context.Context, s *script, i int, st *step) e
 				return statementError{query: q, error: err}
 			}
 		}
+		deferring = len(st.queries) > 0
 		if clean, err = x.engine.regain(ctx, s, ended); err != nil {
-			return statementError{error: err} // deferred constraints are checked here
+			return err
 		}
 		if ended {
 			return x.record(ctx, s)
 		}
 		return x.writeEntry(ctx, s.entry(i+1, stepTodo, x.version))
 	})
+	if err != nil && deferring {
+		return statementError{error: err}
+	}
 	if err != nil || !ended {
 		return err
 	}
@@ -254,7 +259,9 @@ func (x *executor) transact(ctx context.Context, st *step, work func() error) er
 	before := x.seen
 	err := x.unlessMoved(ctx, work)
 	if err == nil {
-		return exec(ctx, x.engine, "COMMIT")
+		if err = exec(ctx, x.engine, "COMMIT"); err == nil {
+			return nil
+		}
 	}
 	x.seen = before
 	ctx, cancel := outlive(ctx)

@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -65,7 +64,7 @@ func (c Connection) endpoint(hide func(...string)) (engine string, e endpoint, e
 		err = problem.Invalid("", "the port %q is not a number from 1 to 65535", c.Port)
 	case engine == "mysql":
 		e, err = mysqlEndpoint(c, u, hide)
-	case u.scheme == "" && u.rest != "" && !keywordForm.MatchString(u.rest):
+	case u.scheme == "" && u.rest != "" && !keywordForm().MatchString(u.rest):
 		err = problem.Invalid("", "the connection's URL has no scheme").Fix("a URL looks like postgres://USER:PASSWORD@HOST:5432/DATABASE")
 	default:
 		e, err = postgresEndpoint(c, u, hide)
@@ -83,23 +82,23 @@ type address struct {
 }
 
 var (
-	urlScheme   = regexp.MustCompile(`^(?:jdbc:)?([A-Za-z]\w*)(?:\+\w+)?://`)
-	keywordForm = regexp.MustCompile(`^\w+\s*=`)
+	urlScheme   = pattern(`^(?:jdbc:)?([A-Za-z]\w*)(?:\+\w+)?://`)
+	keywordForm = pattern(`^\w+\s*=`)
 	// inQuery matches a URL up to an @ that is in a parameter's value.
-	inQuery = regexp.MustCompile(`(?s)^(.*@)?[\w.\[\]-]*(:\d+)?/[^/?@]*\?(.*&)?[\w-]+=[^&]*$`)
+	inQuery = pattern(`(?s)^(.*@)?[\w.\[\]-]*(:\d+)?/[^/?@]*\?(.*&)?[\w-]+=[^&]*$`)
 )
 
 // splitURL is lenient where net/url is not: people paste passwords in
 // unescaped, and half of one must not turn up in a message as a host.
 func splitURL(text string) address {
 	u := address{rest: text, params: map[string]string{}}
-	match := urlScheme.FindStringSubmatch(text)
+	match := urlScheme().FindStringSubmatch(text)
 	if match == nil {
 		return u
 	}
 	u.scheme, u.rest = strings.ToLower(match[1]), text[len(match[0]):]
 	at := strings.LastIndex(u.rest, "@")
-	for at >= 0 && inQuery.MatchString(u.rest[:at]) {
+	for at >= 0 && inQuery().MatchString(u.rest[:at]) {
 		at = strings.LastIndex(u.rest[:at], "@")
 	}
 	if at >= 0 {

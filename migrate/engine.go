@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -120,6 +121,17 @@ func queryStrings(ctx context.Context, e database.DBTxConn, text string, args ..
 		values = append(values, value)
 	}
 	return values, rows.Err()
+}
+
+// selectNothing returns the columns of a table.
+func selectNothing(ctx context.Context, e database.DBTxConn, t table) ([]string, error) {
+	rows, err := e.QueryContext(ctx, "SELECT * FROM "+t.quoted+" LIMIT 0")
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	columns, err := rows.Columns()
+	return columns, cmp.Or(err, rows.Err())
 }
 
 // pinned is a connection that database/sql cannot replace behind our back.

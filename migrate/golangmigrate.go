@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"hash/crc32"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -23,11 +22,11 @@ func (golangMigrateFormat) owns(file migration) bool {
 	return file.kind == upFile || file.kind == downFile
 }
 
-var downSection = regexp.MustCompile(`(?im)^--\s*(\+goose down|\+migrate down|migrate:down)\b`)
+var downSection = pattern(`(?im)^--\s*(\+goose down|\+migrate down|migrate:down)\b`)
 
 // The file is one query, and the server makes one transaction of a query.
 func (golangMigrateFormat) parse(text string, _ *gooseParser) ([]query, bool, error) {
-	if downSection.MatchString(text) {
+	if downSection().MatchString(text) {
 		return nil, false, problem.Invalid("", "is named for golang-migrate, which would run its down section too").
 			Fix("move that section to a *.down.sql file, or set sql.format")
 	}

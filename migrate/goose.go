@@ -5,7 +5,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -53,10 +52,10 @@ func (gooseFormat) pending(files []migration, h history, allowOutOfOrder bool) (
 
 func (gooseFormat) remembered(versions []int64) []int64 { return versions }
 
-var bareName = regexp.MustCompile(`^[\w$.]+$`)
+var bareName = pattern(`^[\w$.]+$`)
 
 func (gooseFormat) tableName(setting string, s server) string {
-	if s.dialect == database.DialectPostgres && bareName.MatchString(setting) {
+	if s.dialect == database.DialectPostgres && bareName().MatchString(setting) {
 		return strings.ToLower(setting) // goose does not quote it
 	}
 	return cmp.Or(setting, goose.DefaultTablename)

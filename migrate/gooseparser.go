@@ -6,7 +6,6 @@ import (
 	"database/sql/driver"
 	"errors"
 	"os"
-	"regexp"
 	"strings"
 	"testing/fstest"
 
@@ -101,7 +100,7 @@ func parseProblem(err error) error {
 	return problem.Invalid("", "goose cannot parse it: %s", message).Fix("check its -- +goose lines")
 }
 
-var variable = regexp.MustCompile(`\$\{?(\w+)`)
+var variable = pattern(`\$\{?(\w+)`)
 
 // substitutedValues returns what ENVSUB may put into a file, and so into a server's messages.
 func substitutedValues(text string) []string {
@@ -109,7 +108,7 @@ func substitutedValues(text string) []string {
 		return nil
 	}
 	var values []string
-	for _, match := range variable.FindAllStringSubmatch(text, -1) {
+	for _, match := range variable().FindAllStringSubmatch(text, -1) {
 		values = append(values, os.Getenv(match[1]))
 	}
 	return values

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -27,16 +26,11 @@ func (m *mysql) quote(name string) string { return "`" + strings.ReplaceAll(name
 func (m *mysql) schemaOf(context.Context, string) (string, error) { return m.info.database, nil }
 
 func (m *mysql) columns(ctx context.Context, t table) ([]string, error) {
-	rows, err := m.QueryContext(ctx, "SELECT * FROM "+t.quoted+" LIMIT 0")
+	columns, err := selectNothing(ctx, m, t)
 	if isAbsent(err) {
 		return nil, nil
 	}
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	columns, err := rows.Columns()
-	return columns, errors.Join(err, rows.Err())
+	return columns, err
 }
 
 func isAbsent(err error) bool {
@@ -101,7 +95,7 @@ func (m *mysql) regain(_ context.Context, s *script, ended bool) (bool, error) {
 	}), nil
 }
 
-var nextAutoIncrement = regexp.MustCompile(` AUTO_INCREMENT=\d+`)
+var nextAutoIncrement = pattern(` AUTO_INCREMENT=\d+`)
 
 // witness returns a checksum of the definition of the statement's table.
 func (m *mysql) witness(ctx context.Context, r recovery) (string, error) {
@@ -116,7 +110,7 @@ func (m *mysql) witness(ctx context.Context, r recovery) (string, error) {
 		}
 		return "", err
 	}
-	return shortHash([]byte(nextAutoIncrement.ReplaceAllString(definition, ""))), nil
+	return shortHash([]byte(nextAutoIncrement().ReplaceAllString(definition, ""))), nil
 }
 
 // runAlone sends the note in the same message as the last statement, so the server runs both whatever becomes of the client.

@@ -1,7 +1,6 @@
 package migrate
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -12,13 +11,13 @@ type mysqlDialect struct{}
 const lastInsertID = "last_insert_id"
 
 var (
-	myTableChange = regexp.MustCompile(`(?i)^(?:(?:CREATE|DROP|ALTER) TABLE (?:IF (?:NOT )?EXISTS )?|(?:CREATE (?:\w+ )?|DROP )INDEX .*? ON )` + sqlName + `( ,)?`)
+	myTableChange = pattern(`(?i)^(?:(?:CREATE|DROP|ALTER) TABLE (?:IF (?:NOT )?EXISTS )?|(?:CREATE (?:\w+ )?|DROP )INDEX .*? ON )` + sqlName + `( ,)?`)
 	// These can move or lose data and leave the definition as it was.
-	myHiddenChange = regexp.MustCompile(`(?is)\b(RENAME|CHANGE|PARTITION|TABLESPACE)\b|\bDROP\b.*\bADD\b|\bADD\b.*\bDROP\b`)
-	myTemporary    = regexp.MustCompile(`(?i)^(?:CREATE (?:OR REPLACE )?TEMPORARY TABLE (?:IF NOT EXISTS )?|PREPARE )` + sqlName)
-	myAssignment   = regexp.MustCompile(`(?i)(?:\bSET|,)\s*(@[\w$]+)\s*=|(@[\w$]+)\s*:=|\bINTO\s+(@[\w$]+(?:\s*,\s*@[\w$]+)*)`)
-	myVariable     = regexp.MustCompile(`@[\w$]+`)
-	myLoneSetting  = regexp.MustCompile(`\b(AUTOCOMMIT|SQL_LOG_BIN|BINLOG_FORMAT|GTID_\w+|GLOBAL|PERSIST|PASSWORD|ROLE|TRANSACTION)\b`)
+	myHiddenChange = pattern(`(?is)\b(RENAME|CHANGE|PARTITION|TABLESPACE)\b|\bDROP\b.*\bADD\b|\bADD\b.*\bDROP\b`)
+	myTemporary    = pattern(`(?i)^(?:CREATE (?:OR REPLACE )?TEMPORARY TABLE (?:IF NOT EXISTS )?|PREPARE )` + sqlName)
+	myAssignment   = pattern(`(?i)(?:\bSET|,)\s*(@[\w$]+)\s*=|(@[\w$]+)\s*:=|\bINTO\s+(@[\w$]+(?:\s*,\s*@[\w$]+)*)`)
+	myVariable     = pattern(`@[\w$]+`)
+	myLoneSetting  = pattern(`\b(AUTOCOMMIT|SQL_LOG_BIN|BINLOG_FORMAT|GTID_\w+|GLOBAL|PERSIST|PASSWORD|ROLE|TRANSACTION)\b`)
 )
 
 // pieces leaves a query whole unless it has several statements. MySQL commits
@@ -66,7 +65,7 @@ func (d mysqlDialect) gooseAgrees(text string, statements []statement, parser *g
 func (d mysqlDialect) classify(s statement, q query) (piece, error) {
 	p := piece{query: q, recovery: recovery{failsCleanly: true}}
 	head := strings.ToUpper(s.head)
-	if match := myTemporary.FindStringSubmatch(s.head); match != nil {
+	if match := myTemporary().FindStringSubmatch(s.head); match != nil {
 		p.defines = []string{bare(match[1])}
 		return p, nil
 	}
@@ -102,7 +101,7 @@ func (d mysqlDialect) classify(s statement, q query) (piece, error) {
 }
 
 func (mysqlDialect) setting(p piece, upperHead string) piece {
-	if myLoneSetting.MatchString(upperHead) {
+	if myLoneSetting().MatchString(upperHead) {
 		p.role, p.recovery.method = commitsFirst, repeat
 	}
 	// A value that is worked out may come out differently a second time.
@@ -117,8 +116,8 @@ func assignedVariables(text string) []string {
 		return nil
 	}
 	var names []string
-	for _, assignment := range myAssignment.FindAllString(text, -1) {
-		names = append(names, myVariable.FindAllString(strings.ToLower(assignment), -1)...)
+	for _, assignment := range myAssignment().FindAllString(text, -1) {
+		names = append(names, myVariable().FindAllString(strings.ToLower(assignment), -1)...)
 	}
 	return names
 }
@@ -130,8 +129,8 @@ func (mysqlDialect) recovery(s statement, text string) recovery {
 	case !oneOf(verb, "CREATE", "ALTER", "DROP", "RENAME", "TRUNCATE", "GRANT", "REVOKE"):
 		return recovery{} // CALL, for one, may commit and then fail
 	}
-	match := myTableChange.FindStringSubmatch(s.head)
-	if match == nil || match[2] != "" || s.verb() == "ALTER" && myHiddenChange.MatchString(text) {
+	match := myTableChange().FindStringSubmatch(s.head)
+	if match == nil || match[2] != "" || s.verb() == "ALTER" && myHiddenChange().MatchString(text) {
 		return recovery{failsCleanly: true}
 	}
 	return recovery{method: compareTable, table: match[1], failsCleanly: true}
@@ -140,14 +139,14 @@ func (mysqlDialect) recovery(s statement, text string) recovery {
 func (mysqlDialect) opensBody(_, word string) bool { return oneOf(word, "BEGIN") }
 
 // myVersionComment opens a comment that the server runs. MariaDB's dumps start with one that no version does.
-var myVersionComment = regexp.MustCompile(`^/\*M?!\d*`)
+var myVersionComment = pattern(`^/\*M?!\d*`)
 
 func (mysqlDialect) token(text string) (tokenKind, int) {
 	switch {
 	case text[0] == '#', strings.HasPrefix(text, "--") && (len(text) == 2 || text[2] <= ' '):
 		return blankToken, lineLength(text)
 	case strings.HasPrefix(text, "/*"):
-		if opener := myVersionComment.FindString(text); opener != "" && !strings.HasSuffix(opener, "999999") {
+		if opener := myVersionComment().FindString(text); opener != "" && !strings.HasSuffix(opener, "999999") {
 			return markerToken, len(opener)
 		}
 		return blankToken, lengthThrough(text, 2, "*/")

@@ -6,6 +6,8 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -22,6 +24,7 @@ type postgres struct {
 	searchPath []string
 	keys       []int64
 	held       int    // how many of the keys the session holds
+	doubted    bool   // a file has had the chance to release them
 	settings   string // Slipway's own, to be made again after a reset
 }
 
@@ -46,10 +49,10 @@ func (p *postgres) schemaOf(ctx context.Context, name string) (string, error) {
 		return "", problem.Failed("", "no schema on the search path exists and is open to this user").
 			Fix("create the schema, or grant the user USAGE and CREATE on it")
 	}
+	if len(p.searchPath) == 1 {
+		return p.searchPath[0], nil
+	}
 	for i, schema := range p.searchPath {
-		if len(p.searchPath) == 1 {
-			break
-		}
 		columns, err := p.columns(ctx, table{schema: schema}.sibling(p, name))
 		switch {
 		case err != nil:
@@ -66,7 +69,12 @@ func (p *postgres) schemaOf(ctx context.Context, name string) (string, error) {
 }
 
 func (p *postgres) columns(ctx context.Context, t table) ([]string, error) {
-	return queryStrings(ctx, p, "SELECT attname FROM pg_catalog.pg_attribute WHERE attrelid = pg_catalog.to_regclass($1) AND attnum > 0 AND NOT attisdropped", t.quoted)
+	// A new session answers these two sooner than one query of the catalog.
+	var exists bool
+	if err := p.QueryRowContext(ctx, "SELECT pg_catalog.to_regclass($1) IS NOT NULL", t.quoted).Scan(&exists); err != nil || !exists {
+		return nil, err
+	}
+	return selectNothing(ctx, p, t)
 }
 
 func (p *postgres) lock(ctx context.Context, keys []int64) error {
@@ -74,16 +82,22 @@ func (p *postgres) lock(ctx context.Context, keys []int64) error {
 	if p.info.pooled {
 		return nil // a pooler would strand a session's lock, so each transaction takes its own
 	}
-	for ; p.held < len(keys); p.held++ {
-		got, err := p.holds(ctx, fmt.Sprintf("SELECT pg_try_advisory_lock(%d)", keys[p.held]))
-		if err != nil {
-			return err
-		}
-		if !got {
-			return p.nameHolder(ctx)
-		}
+	if p.held == len(keys) {
+		return nil
 	}
-	return nil
+	// The keys are taken in order, up to the first that is not free, so two runs never hold half each.
+	text := "SELECT CASE"
+	for i := p.held; i < len(keys); i++ {
+		text += fmt.Sprintf(" WHEN NOT pg_try_advisory_lock(%d) THEN %d", keys[i], i)
+	}
+	rows, err := p.ask(ctx, fmt.Sprintf("%s ELSE %d END", text, len(keys)))
+	if err != nil {
+		return err
+	}
+	if p.held, err = strconv.Atoi(string(rows[0][0])); err != nil || p.held == len(keys) {
+		return err
+	}
+	return p.nameHolder(ctx)
 }
 
 func (p *postgres) nameHolder(ctx context.Context) error {
@@ -121,6 +135,11 @@ func (p *postgres) begin(ctx context.Context, st *step, history table) error {
 	if st != nil {
 		parts = append([]string{"BEGIN"}, st.modes...)
 	}
+	active := st != nil && st.active
+	if !p.info.pooled && !p.doubted && !active {
+		return exec(ctx, p, strings.Join(parts, "; "))
+	}
+	p.doubted = active
 	check := joinKeys(p.keys, "pg_try_advisory_xact_lock(%d)", " AND ")
 	if p.info.pooled {
 		parts = append(parts, p.settings)
@@ -149,14 +168,17 @@ func (p *postgres) begin(ctx context.Context, st *step, history table) error {
 
 func (p *postgres) canRollBack(context.Context) (bool, error) { return true, nil }
 
-func (p *postgres) regain(ctx context.Context, _ *script, ended bool) (bool, error) {
+func (p *postgres) regain(ctx context.Context, s *script, ended bool) (bool, error) {
+	if p.wire.TxStatus() == 'I' {
+		return false, errors.New("the file ended its transaction in a way that Slipway did not foresee, so it may be applied without being recorded")
+	}
+	if !p.info.pooled && !slices.ContainsFunc(s.steps, func(st step) bool { return st.active }) {
+		return true, nil
+	}
 	// Deferred triggers fire first, under the settings that the file gave them.
 	text := "SET CONSTRAINTS ALL IMMEDIATE; SET LOCAL SESSION AUTHORIZATION DEFAULT; SET LOCAL role TO DEFAULT"
 	if ended || p.info.pooled {
 		text = "SET CONSTRAINTS ALL IMMEDIATE; RESET SESSION AUTHORIZATION; RESET ROLE; RESET ALL; DISCARD TEMP; " + p.settings
-	}
-	if p.wire.TxStatus() == 'I' {
-		return false, errors.New("the file ended its transaction in a way that Slipway did not foresee, so it may be applied without being recorded")
 	}
 	return true, exec(ctx, p, text)
 }

@@ -1,22 +1,21 @@
 package migrate
 
 import (
-	"regexp"
 	"strings"
 )
 
 type postgresDialect struct{}
 
 var (
-	pgCreateIndex = regexp.MustCompile(`(?i)^CREATE (?:UNIQUE )?INDEX CONCURRENTLY (?:IF NOT EXISTS )?(?:` + sqlName + ` )??ON (?:ONLY )?` + sqlName)
-	pgDropIndex   = regexp.MustCompile(`(?i)^DROP INDEX CONCURRENTLY (?:IF EXISTS )?` + sqlName)
-	pgRepeatable  = regexp.MustCompile(`(?i)^(VACUUM|REINDEX|CLUSTER|ALTER SYSTEM)\b`)
-	pgAlone       = regexp.MustCompile(`(?i)^(CREATE|DROP) (DATABASE|TABLESPACE) `)
-	pgSetting     = regexp.MustCompile(`(?i)^(SET|RESET|SELECT (pg_catalog\.)?set_config) `)
-	pgPassing     = regexp.MustCompile(`(?i)^SET (LOCAL|CONSTRAINTS) `)
-	pgTemporary   = regexp.MustCompile(`(?i)^(?:CREATE (?:OR REPLACE )?(?:GLOBAL |LOCAL )?TEMP(?:ORARY)? \w+ (?:IF NOT EXISTS )?|CREATE (?:OR REPLACE )?\w+ pg_temp\.|PREPARE |SELECT .* INTO TEMP(?:ORARY)? (?:TABLE )?)` + sqlName)
-	pgBegin       = regexp.MustCompile(`(?i)^(?:BEGIN|START)(?: WORK| TRANSACTION)?(.*)`)
-	pgCopyIn      = regexp.MustCompile(`(?i)\bFROM\s+STDIN\b`)
+	pgCreateIndex = pattern(`(?i)^CREATE (?:UNIQUE )?INDEX CONCURRENTLY (?:IF NOT EXISTS )?(?:` + sqlName + ` )??ON (?:ONLY )?` + sqlName)
+	pgDropIndex   = pattern(`(?i)^DROP INDEX CONCURRENTLY (?:IF EXISTS )?` + sqlName)
+	pgRepeatable  = pattern(`(?i)^(VACUUM|REINDEX|CLUSTER|ALTER SYSTEM)\b`)
+	pgAlone       = pattern(`(?i)^(CREATE|DROP) (DATABASE|TABLESPACE) `)
+	pgSetting     = pattern(`(?i)^(SET|RESET|SELECT (pg_catalog\.)?set_config) `)
+	pgPassing     = pattern(`(?i)^SET (LOCAL|CONSTRAINTS) `)
+	pgTemporary   = pattern(`(?i)^(?:CREATE (?:OR REPLACE )?(?:GLOBAL |LOCAL )?TEMP(?:ORARY)? \w+ (?:IF NOT EXISTS )?|CREATE (?:OR REPLACE )?\w+ pg_temp\.|PREPARE |SELECT .* INTO TEMP(?:ORARY)? (?:TABLE )?)` + sqlName)
+	pgBegin       = pattern(`(?i)^(?:BEGIN|START)(?: WORK| TRANSACTION)?(.*)`)
+	pgCopyIn      = pattern(`(?i)\bFROM\s+STDIN\b`)
 )
 
 // pieces leaves a query whole, but for taking its BEGINs and COMMITs out.
@@ -38,6 +37,7 @@ func (d postgresDialect) pieces(q query, _ *gooseParser) ([]piece, error) {
 		default:
 			last := &pieces[len(pieces)-1]
 			last.text, last.role, last.several = q.text[start:s.end], ordinary, true
+			last.inert = last.inert && p.inert
 			last.settings, last.defines = append(last.settings, p.settings...), append(last.defines, p.defines...)
 		}
 	}
@@ -56,27 +56,29 @@ func (d postgresDialect) classify(s statement, q query) (piece, error) {
 		return p, invalidAt(q.line, "backslash commands are psql's own, and the server does not know them").Fix("remove the line")
 	case head == "DISCARD ALL":
 		return p, invalidAt(q.line, "DISCARD ALL would give up the migration lock").Fix("remove it; Slipway resets the session after each file")
-	case verb == "COPY" && pgCopyIn.MatchString(q.text):
+	case verb == "COPY" && pgCopyIn().MatchString(q.text):
 		return p, invalidAt(q.line, "COPY FROM stdin needs psql").Fix("dump the data with pg_dump --inserts")
 	case (verb == "ROLLBACK" || verb == "ABORT") && !strings.Contains(head, " TO "), strings.HasPrefix(head, "PREPARE TRANSACTION "):
 		return p, rollsBack(q.line)
 	case verb == "BEGIN" || verb == "START":
 		p.role, p.text = opens, ""
-		if modes := pgBegin.FindStringSubmatch(s.head); modes != nil && modes[1] != "" {
+		if modes := pgBegin().FindStringSubmatch(s.head); modes != nil && modes[1] != "" {
 			p.text = "SET TRANSACTION" + modes[1]
 		}
-	case (verb == "COMMIT" || verb == "END") && commitWords.MatchString(head):
+	case (verb == "COMMIT" || verb == "END") && commitWords().MatchString(head):
 		p.role = commitRole(head)
 	case strings.HasPrefix(head, "SET TRANSACTION "):
 		p.role = setsModes
-	case pgSetting.MatchString(head):
-		if !pgPassing.MatchString(head) {
+	case pgSetting().MatchString(head):
+		if !pgPassing().MatchString(head) {
 			p.settings = []string{q.text}
 		}
 	default:
-		if match := pgTemporary.FindStringSubmatch(s.head); match != nil {
+		if match := pgTemporary().FindStringSubmatch(s.head); match != nil {
 			p.defines = []string{bare(match[1])}
 		}
+		p.inert = p.defines == nil && oneOf(verb, "CREATE", "ALTER", "DROP", "COMMENT", "GRANT", "REVOKE", "INSERT", "UPDATE", "DELETE") &&
+			!strings.Contains(strings.ToLower(q.text), "select")
 		p.role, p.recovery = d.outsideTransactions(s.head, head)
 	}
 	return p, nil
@@ -85,10 +87,10 @@ func (d postgresDialect) classify(s statement, q query) (piece, error) {
 // outsideTransactions knows the common statements that refuse a transaction. The server points out the others.
 func (postgresDialect) outsideTransactions(head, upper string) (role, recovery) {
 	if strings.Contains(upper, " CONCURRENTLY") {
-		if match := pgCreateIndex.FindStringSubmatch(head); match != nil {
+		if match := pgCreateIndex().FindStringSubmatch(head); match != nil {
 			return standsAlone, recovery{method: findIndex, index: match[1], table: match[2]}
 		}
-		if match := pgDropIndex.FindStringSubmatch(head); match != nil {
+		if match := pgDropIndex().FindStringSubmatch(head); match != nil {
 			return standsAlone, recovery{method: missIndex, index: match[1]}
 		}
 		if strings.HasPrefix(upper, "REINDEX ") {
@@ -98,15 +100,15 @@ func (postgresDialect) outsideTransactions(head, upper string) (role, recovery) 
 	switch {
 	case strings.HasPrefix(upper, "REINDEX INDEX "), strings.HasPrefix(upper, "REINDEX TABLE "), strings.HasPrefix(upper, "CLUSTER "):
 		return ordinary, recovery{method: repeat, failsCleanly: true} // alone only for a partitioned table
-	case pgRepeatable.MatchString(upper):
+	case pgRepeatable().MatchString(upper):
 		return standsAlone, recovery{method: repeat, failsCleanly: true}
-	case pgAlone.MatchString(upper):
+	case pgAlone().MatchString(upper):
 		return standsAlone, recovery{failsCleanly: true}
 	}
 	return ordinary, recovery{}
 }
 
-var commitWords = regexp.MustCompile(`^\w+( WORK| TRANSACTION)?( AND( NO)? CHAIN)?$`)
+var commitWords = pattern(`^\w+( WORK| TRANSACTION)?( AND( NO)? CHAIN)?$`)
 
 func commitRole(upperHead string) role {
 	if strings.HasSuffix(upperHead, " AND CHAIN") {

@@ -3,7 +3,6 @@ package migrate
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -67,6 +66,7 @@ func (p *postgres) witness(ctx context.Context, r recovery) (string, error) {
 }
 
 func (p *postgres) runAlone(ctx context.Context, st step, _ string) error {
+	p.doubted = p.doubted || st.active
 	if st.recovery.method == repeat {
 		return exec(ctx, p, st.queries[0].text)
 	}
@@ -101,7 +101,7 @@ func (p *postgres) patiently(ctx context.Context, text string) error {
 }
 
 // generatedName is how PostgreSQL ends the name of an index that was given none.
-var generatedName = regexp.MustCompile(`_idx\d*"?$`)
+var generatedName = pattern(`_idx\d*"?$`)
 
 func (p *postgres) judge(ctx context.Context, r recovery, evidence string) (verdict, error) {
 	switch r.method {
@@ -126,7 +126,7 @@ func (p *postgres) judgeBuild(ctx context.Context, r recovery, before []string) 
 		return unknowable, err
 	}
 	made := slices.DeleteFunc(indexes, func(index pgIndex) bool {
-		ours := index.named || r.method == sweepIndexes || r.index == "" && generatedName.MatchString(index.name)
+		ours := index.named || r.method == sweepIndexes || r.index == "" && generatedName().MatchString(index.name)
 		return !ours || slices.Contains(before, index.oid)
 	})
 	if r.method == findIndex && len(made) > 1 {

@@ -28,6 +28,7 @@ type piece struct {
 	query
 	role     role
 	several  bool // it holds more than one statement
+	inert    bool // plain DDL or DML, which leaves the session as it was
 	recovery recovery
 	settings []string // statements that a new session must repeat
 	defines  []string // temporary tables and the like, which a new session cannot have
@@ -73,7 +74,9 @@ type step struct {
 	alone   bool
 	// loose marks a statement that the file leaves outside any transaction. It gets
 	// one all the same, unless the server objects.
-	loose    bool
+	loose bool
+	// active means that it may change the session's settings or locks.
+	active   bool
 	recovery recovery
 	settings []string
 	defines  []string
@@ -167,6 +170,7 @@ func (s *step) add(p piece) {
 	if p.text != "" {
 		s.queries = append(s.queries, p.query)
 	}
+	s.active = s.active || !p.inert
 	s.settings = append(s.settings, p.settings...)
 	s.defines = append(s.defines, p.defines...)
 }
@@ -176,7 +180,7 @@ func (s *script) describe(q query) string {
 	if q.line == 0 {
 		return s.name
 	}
-	head := []rune(strings.NewReplacer("( ", "(", " )", ")", " ,", ",").Replace(q.head))
+	head := []rune(strings.NewReplacer("( ", "(", " )", ")", " ,", ",", " : : ", "::").Replace(q.head))
 	if len(head) > 60 {
 		head = append(head[:57], '.', '.', '.')
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync"
 	"unicode/utf16"
 
 	"github.com/slipway-k8s/slipway/internal/problem"
@@ -28,8 +29,13 @@ func readText(path string) (string, error) {
 	return cleanText(data)
 }
 
+// pattern compiles on first use. A run with no file to read should not pay for them all at start.
+func pattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
+
 // restrictLine is what pg_dump puts around its output for psql's sake.
-var restrictLine = regexp.MustCompile(`(?m)^\\(un)?restrict \w+[ \t]*$`)
+var restrictLine = pattern(`(?m)^\\(un)?restrict \w+[ \t]*$`)
 
 // cleanText undoes what editors and dump tools do to a file. Line numbers stay as they were.
 func cleanText(data []byte) (string, error) {
@@ -51,7 +57,7 @@ func cleanText(data []byte) (string, error) {
 	}
 	text = strings.ReplaceAll(text, "\r\n", "\n")
 	if strings.Contains(text, `\restrict `) {
-		text = restrictLine.ReplaceAllString(text, "")
+		text = restrictLine().ReplaceAllString(text, "")
 	}
 	return text, nil
 }

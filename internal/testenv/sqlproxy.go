@@ -5,12 +5,14 @@ import (
 	"net/url"
 	"sync/atomic"
 	"testing"
+
+	"github.com/jackc/pgx/v5/pgproto3"
 )
 
 // Cut is what a SQLProxy does to a request.
 type Cut int
 
-// The cuts. All but NoCut end the connection.
+// The cuts.
 const (
 	NoCut Cut = iota
 	// CutBefore keeps the request from the server.
@@ -19,7 +21,17 @@ const (
 	CutDuring
 	// CutAfter lets the server finish, and loses its answer.
 	CutAfter
+	// RaiseConflict has PostgreSQL answer with a serialization failure in place of running the request.
+	RaiseConflict
+	// RaiseBusy does the same with a lock timeout.
+	RaiseBusy
+	// RaiseInternal does the same with an internal error.
+	RaiseInternal
 )
+
+func (c Cut) sqlState() string {
+	return map[Cut]string{RaiseConflict: "40001", RaiseBusy: "55P03", RaiseInternal: "XX000"}[c]
+}
 
 // SQLProxy stands before the database of a URL and returns the URL that leads
 // through it, without TLS. It shows decide each request, which is what a driver
@@ -74,6 +86,11 @@ func relay(client net.Conn, address string, decide func([]byte) Cut, onCut func(
 			return
 		}
 		cut := decide(buffer[:n])
+		if state := cut.sqlState(); state != "" {
+			request, _ := (&pgproto3.Query{String: "DO $$ BEGIN RAISE SQLSTATE '" + state + "'; END $$"}).Encode(nil)
+			_, _ = server.Write(request)
+			continue
+		}
 		muted.Store(cut != NoCut)
 		if cut != CutBefore {
 			_, _ = server.Write(buffer[:n])
