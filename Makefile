@@ -12,7 +12,8 @@ export GOFLAGS ?= -trimpath
 
 TOOLS := $(SLIPWAY_TOOLS)/bin
 STAMP := $(VERSION)$(addprefix +,$(shell git describe --always --dirty --exclude='*' 2>/dev/null))
-BUILD := go build -ldflags='-s -w -X main.version=$(STAMP)'
+# Inlining in Kubernetes' generated code, and padding between functions, only add size.
+BUILD := go build -gcflags='k8s.io/api/...=-l' -ldflags='-s -w -funcalign=4 -X main.version=$(STAMP)'
 # Go's test cache cannot see the programs that the tests start.
 TEST := go test -count=1 $(TESTFLAGS)
 

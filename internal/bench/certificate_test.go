@@ -14,7 +14,7 @@ func BenchmarkSize(b *testing.B) {
 		check(b, err)
 		b.ReportMetric(float64(info.Size())/1e6, unit)
 	}
-	report(testenv.Binary(b), "MB")
+	report(released(b), "MB")
 	if certgen, ok := Certgen(b); ok {
 		report(certgen, "peer-MB")
 	}

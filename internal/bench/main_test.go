@@ -41,12 +41,25 @@ func measure(b *testing.B, argv ...string) cost {
 	return c
 }
 
+var build = sync.OnceValues(func() ([]byte, error) {
+	return exec.Command("make", "-C", "../..", "build").CombinedOutput()
+})
+
+// released returns the binary as a release builds it.
+func released(b *testing.B) string {
+	b.Helper()
+	if output, err := build(); err != nil {
+		b.Fatalf("make build: %v\n%s", err, output)
+	}
+	return testenv.Path(b, "bin", "slipway")
+}
+
 // slipway returns the command that runs a config.
 func slipway(b *testing.B, as testenv.Identity, config string) []string {
 	b.Helper()
 	path := filepath.Join(b.TempDir(), "slipway.yaml")
 	check(b, os.WriteFile(path, []byte("apiVersion: slipway/v1\n"+config), 0o600))
-	return []string{testenv.Binary(b), "run", "-f", path, "--kubeconfig", as.Kubeconfig}
+	return []string{released(b), "run", "-f", path, "--kubeconfig", as.Kubeconfig}
 }
 
 // webhook returns a configuration whose one webhook has no rules, and so is never called.
