@@ -49,7 +49,12 @@ linters:
         - {pattern: '^(fmt\.Print.*|print|println|log\.(Print|Fatal|Panic).*)$', msg: "all output goes through the report, which masks secrets"}
         - {pattern: '^time\.(Now|Since|Until|Sleep)$', msg: certs is given the time}
     errcheck:
-      exclude-functions: [(*database/sql.Tx).Rollback]
+      exclude-functions:
+        - (*database/sql.Tx).Rollback
+        # These record a mistake, and return it only so that a hint can be added.
+        - (*github.com/slipway-k8s/slipway/internal/config.mistakes).add
+        - (*github.com/slipway-k8s/slipway/internal/config.mistakes).in
+        - (*github.com/slipway-k8s/slipway/internal/config.mistakes).unreadable
     misspell:
       mode: restricted
     nolintlint:
