@@ -3,7 +3,9 @@ package bootstrap
 import (
 	"bytes"
 	"context"
+	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/config"
@@ -79,38 +81,47 @@ func (r *run) writeBundle(t *target, bundle []byte, reason string) (change, erro
 // awaitTargets publishes the bundle in each target that was not there yet, as it arrives.
 func (r *run) awaitTargets(ctx context.Context) error {
 	names := r.servedNames()
+	var unmatchedSince sync.Map
 	for len(r.late) > 0 && !r.plan {
-		at := r.late[0].Ref()
-		var unmatchedSince time.Time
-		_, err := r.kube.Await(ctx, r.report, at, func(obj *kube.Object) error {
-			if obj == nil {
-				return absent(at)
+		untilAny, arrived := context.WithCancel(ctx)
+		err := forEach(untilAny, r.late, func(ctx context.Context, late config.CABundle) error {
+			_, err := r.kube.Await(ctx, r.report, late.Ref(), func(obj *kube.Object) error {
+				return judgeTarget(late.Ref(), obj, names, &unmatchedSince)
+			})
+			if err == nil {
+				arrived()
 			}
-			t, err := decodeTarget(at, "", obj)
-			if err != nil {
-				return err
-			}
-			unmatched := t.keepServed(names)
-			if unmatched == "" {
-				return nil
-			}
-			if unmatchedSince.IsZero() {
-				unmatchedSince = time.Now()
-			}
-			p := problem.Pending(at.String(), "%s", unmatched).Fix(unmatchedHint)
-			if time.Since(unmatchedSince) >= renameGrace {
-				p.Class = problem.ClassFailed
-			}
-			return p
+			return err
 		})
-		if err == nil {
-			err = r.syncCertificates(ctx)
+		arrived()
+		if err != nil && (ctx.Err() != nil || !errors.Is(err, context.Canceled)) {
+			return err
 		}
-		if err != nil {
+		if err := r.syncCertificates(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// judgeTarget returns nil once the target can be patched.
+func judgeTarget(at ref.Ref, obj *kube.Object, names servedNames, unmatchedSince *sync.Map) error {
+	if obj == nil {
+		return absent(at)
+	}
+	t, err := decodeTarget(at, "", obj)
+	if err != nil {
+		return err
+	}
+	unmatched := t.keepServed(names)
+	if unmatched == "" {
+		return nil
+	}
+	p := problem.Pending(at.String(), "%s", unmatched).Fix(unmatchedHint)
+	if since, _ := unmatchedSince.LoadOrStore(at, time.Now()); time.Since(since.(time.Time)) >= renameGrace {
+		p.Class = problem.ClassFailed
+	}
+	return p
 }
 
 const unmatchedHint = "add its Service to a certificate's services, in the Service's namespace, or its URL's host to dnsNames"

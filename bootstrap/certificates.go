@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/slipway-k8s/slipway/certs"
@@ -16,31 +17,39 @@ const (
 	stepCertificates = "certificates"
 )
 
-// syncCertificates brings the CA, the bundles and the leaves as far as they can go without a rollout.
-func (r *run) syncCertificates(ctx context.Context) error {
-	return r.advanceCertificates(ctx, "")
+// progress is what a run has learnt about the pods, as certs.State describes it.
+type progress struct {
+	loaded   string
+	verified bool
 }
 
-// advanceCertificates also does what was held back until every pod had loaded the state with this digest.
-func (r *run) advanceCertificates(ctx context.Context, loaded string) error {
+// syncCertificates brings the CA, the bundles and the leaves as far as they can go without a rollout.
+func (r *run) syncCertificates(ctx context.Context) error {
+	return r.advanceCertificates(ctx, progress{})
+}
+
+// advanceCertificates also does what was held back for the pods, as far as they have come.
+func (r *run) advanceCertificates(ctx context.Context, pods progress) error {
 	if r.cfg.CA == nil {
 		return nil
 	}
-	spec := certificateSpec(r.cfg, r.kube.Namespace())
 	return r.converge(ctx, func(ctx context.Context) ([]change, error) {
 		o, err := r.observeCertificates(ctx)
 		if err != nil {
 			return nil, err
 		}
-		state := o.state(r.cfg)
-		state.Loaded = loaded
+		spec, state := certificateSpec(r.cfg, r.kube.Namespace()), o.state(r.cfg)
+		state.Loaded, state.Verified = pods.loaded, pods.verified
+		for i, names := range o.pinned {
+			spec.Leaves[i].DNSNames = names
+		}
 		decision, err := r.decideCertificates(spec, state)
 		if err != nil {
 			return nil, err
 		}
 		r.certificates, r.late = decision, o.late
-		if decision.Warning != "" {
-			r.report.Warn(spec.CA.Object, decision.Warning, decision.WarningFix)
+		for _, warning := range decision.Warnings {
+			r.report.Warn(warning.Object, warning.Message, warning.Fix)
 		}
 		return r.certificateChanges(o, decision)
 	})
@@ -63,7 +72,7 @@ func (r *run) decideCertificates(spec certs.Spec, state certs.State) (certs.Deci
 			return decision, nil
 		}
 		if r.noWait == "" {
-			state.Loaded = state.Digest()
+			state.Loaded, state.Verified = state.Digest(), true
 		}
 	}
 }
@@ -76,6 +85,9 @@ func (r *run) certificateChanges(o *observed, d certs.Decision) ([]change, error
 	for _, w := range d.Writes {
 		c, err := r.certificateChange(o, w)
 		c.batch = w.Stage
+		if r.plan && w.Leaf != nil {
+			c.Reason = strings.TrimPrefix(c.Reason+"; "+r.daysLeft(d.LeafEnds[w.Index])+" afterwards", "; ")
+		}
 		key := [2]string{c.Step, c.Object}
 		if c.Action == report.Created && (written[key] || c.Step == stepCertificates && o.leaves[w.Index] == o.ca) {
 			c.Action = report.Updated
@@ -93,10 +105,11 @@ func (r *run) certificateChanges(o *observed, d certs.Decision) ([]change, error
 	for i, s := range o.leaves {
 		changes = append(changes, unchanged(stepCertificates, s.ref.String(), r.daysLeft(d.LeafEnds[i]))...)
 	}
+	changes = append(changes, o.skipped...)
 	for _, t := range o.targets {
 		changes = append(changes, unchanged(stepBundles, t.ref.String(), "")...)
 	}
-	return append(changes, o.skipped...), errors.Join(errs...)
+	return changes, errors.Join(errs...)
 }
 
 func (r *run) certificateChange(o *observed, w certs.Write) (change, error) {

@@ -208,6 +208,28 @@ func TestTargetThatNoCertificateServesIsAnError(t *testing.T) {
 	a.start("run", "--mode", "prepare").exits(0, "warning: ", `"skipped"`)
 }
 
+func TestLateTargetDoesNotWaitForAnother(t *testing.T) {
+	a := newApp(t, strings.Replace(webhookConfig, "caBundles: [", "caBundles: [APIService/v1.never.$NS.example, ", 1))
+	j := a.start("run").says(a.Expand("waiting: " + webhookRef))
+	a.Apply(webhookYAML(shopService))
+	j.says(a.Expand(webhookRef + `","action":"updated"`))
+	a.wantServable("tls", "shop")
+}
+
+func TestLeafKeepsItsNameUntilTheWebhookStopsCallingIt(t *testing.T) {
+	a := newApp(t, webhookConfig+"workloads: [Deployment/shop]")
+	a.Apply(webhookYAML(shopService) + workloadYAML("Deployment", "shop", "tls", "replicas: 0"))
+	a.start("run").exits(0)
+	a.edit("[shop]", "[store]")
+	a.wantNoWrites(func() { a.start("run", "--mode", "prepare").exits(0, "no certificate names a server that it calls") })
+	j := a.start("run").says("no certificate names a server that it calls")
+	a.wantServable("tls", "shop")
+	a.Apply(webhookYAML("service: {namespace: $NS, name: store}"))
+	j.exits(0)
+	a.wantServable("tls", "store")
+	a.wantRollouts("Deployment/shop", 2)
+}
+
 func TestBundleResetDuringTheRunIsRestored(t *testing.T) {
 	a := newApp(t, webhookConfig+"waitFor: [ConfigMap/gate]")
 	a.Apply(webhookYAML(shopService))

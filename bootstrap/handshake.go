@@ -26,7 +26,9 @@ const (
 type handshake struct {
 	address   string
 	connected bool
-	err       error
+	// chains lead from its certificate to each CA that vouches for it.
+	chains [][]*x509.Certificate
+	err    error
 }
 
 func handshakeAll(ctx context.Context, addresses []string, host string, bundle []byte) []handshake {
@@ -54,19 +56,19 @@ func shakeHands(ctx context.Context, address, host string, roots *x509.CertPool)
 	defer cancel()
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
-		return handshake{address, false, err}
+		return handshake{address: address, err: err}
 	}
 	// A server that wants a client certificate ends the handshake, but only after showing its own.
-	trusted := false
+	h := handshake{address: address, connected: true}
 	client := tls.Client(conn, &tls.Config{
 		ServerName: host, RootCAs: roots, MinVersion: tls.VersionTLS12,
-		VerifyConnection: func(tls.ConnectionState) error { trusted = true; return nil },
+		VerifyConnection: func(state tls.ConnectionState) error { h.chains = state.VerifiedChains; return nil },
 	})
 	defer func() { _ = client.Close() }()
-	if err := client.HandshakeContext(ctx); !trusted {
-		return handshake{address, true, err}
+	if err := client.HandshakeContext(ctx); h.chains == nil {
+		h.err = err
 	}
-	return handshake{address, true, nil}
+	return h
 }
 
 // judgeHandshakes returns nil if there are replicas and all are trusted. Otherwise it is pending on the worst of them.

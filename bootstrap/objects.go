@@ -100,8 +100,9 @@ func (r *run) admitObject(ctx context.Context, o config.Object) error {
 	// The stored object is judged, not the manifest: it is never updated from the config.
 	switch err := r.kube.Admit(ctx, at, asNew(live)); {
 	case kube.Denied(err):
-		return problem.Failed(at.String(), "it was created before its webhook served, and the webhook rejects it: %w", problem.From(err).Cause).
-			Fix("correct the manifest in the config, then edit the object to match, or delete it")
+		return problem.Failed(at.String(), "its webhook rejects it: %w", problem.From(err).Cause).
+			Fix("correct the manifest in the config, then edit the object to match, or delete it. "+
+				"If the webhook objects only because the object exists, remove its annotation %s", unadmittedAnnotation)
 	case kube.UnreachableWebhook(err) != "":
 		return problem.Pending(at.String(), "its webhook does not serve yet: %w", problem.From(err).Cause).
 			Fix("check the webhook's pods, and list its Deployment in workloads")

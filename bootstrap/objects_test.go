@@ -56,7 +56,7 @@ func TestInvalidSeedFailsEveryRunUntilItIsCorrected(t *testing.T) {
 	up()
 	a.edit("guarded: invalid", "guarded: valid") // which does not change the stored object
 	for range 2 {
-		a.start("run").exits(1, "ConfigMap/seed: it was created before its webhook served", "it is invalid")
+		a.start("run").exits(1, "ConfigMap/seed: its webhook rejects it", "it is invalid")
 	}
 	a.Delete("ConfigMap/seed")
 	mark := a.Mark()

@@ -24,10 +24,12 @@ type observed struct {
 	// late targets must still arrive. skipped reports those that the step goes on without.
 	late    []config.CABundle
 	skipped []change
+	// pinned holds, by index, the names of each leaf that must keep them for now.
+	pinned map[int][]string
 }
 
 func (r *run) observeCertificates(ctx context.Context) (*observed, error) {
-	o := &observed{leaves: make([]*secret, len(r.cfg.Certificates))}
+	o := &observed{leaves: make([]*secret, len(r.cfg.Certificates)), pinned: map[int][]string{}}
 	targets := make([]*target, len(r.cfg.CABundles))
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(requestsAtOnce)
@@ -65,7 +67,11 @@ func (r *run) sortTargets(o *observed, targets []*target) {
 	names := r.servedNames()
 	for i, t := range targets {
 		wanted := r.cfg.CABundles[i]
+		whole := *t
 		unmatched := t.keepServed(names)
+		if unmatched != "" && o.pin(r.cfg, &whole) {
+			o.targets = append(o.targets, &whole)
+		}
 		switch {
 		case unmatched == "":
 			o.targets = append(o.targets, t)
@@ -78,6 +84,22 @@ func (r *run) sortTargets(o *observed, targets []*target) {
 			o.skipped = append(o.skipped, outcome(stepBundles, t.ref.String(), report.Skipped, unmatched))
 		}
 	}
+}
+
+// pin keeps the old names on each leaf that serves a target which the config's names
+// do not: after a rename that is not applied yet, or a typo. It reports whether there is one.
+func (o *observed) pin(cfg *config.Config, t *target) bool {
+	all := servedNames{}
+	for i := 0; i < len(o.leaves) && len(t.slots) > 0; i++ {
+		names, own := leafState(o.leaves[i], cfg.Certificates[i].SecretKeys).DNSNames(), servedNames{}
+		for _, name := range names {
+			own[name], all[name] = true, true
+		}
+		if slices.ContainsFunc(t.slots, func(s slot) bool { return own.has(s.host()) }) {
+			o.pinned[i] = names
+		}
+	}
+	return t.keepServed(all) == ""
 }
 
 func (o *observed) refusals(keys config.CAKeys) error {

@@ -17,7 +17,7 @@ import (
 )
 
 // judgeWait returns nil once an awaited object is ready. It corrects kstatus, which
-// calls a running Job, an unavailable APIService and a resource with no status Current.
+// calls a running Job, a failed pod, an unavailable APIService and a resource with no status Current.
 func judgeWait(wait config.Wait, obj *kube.Object) error {
 	at := wait.Ref()
 	if obj == nil || obj.GetDeletionTimestamp() != nil {
@@ -41,6 +41,8 @@ func judgeWait(wait config.Wait, obj *kube.Object) error {
 	case at.Resource == ref.Job && failed.holds():
 		return problem.Failed(at.String(), "it failed: %s", cmp.Or(failed.Message, failed.Reason)).
 			Fix("read its log with: kubectl -n %s logs job/%s", obj.GetNamespace(), at.Name)
+	case at.Resource == ref.Pod && state["phase"] == "Failed":
+		return problem.Failed(at.String(), "it failed").Fix("read its log with: kubectl -n %s logs %s", obj.GetNamespace(), at.Name)
 	case at.Resource == ref.Job:
 		return judgeCondition(at, obj, conditions, "Complete")
 	case at.Resource == ref.APIService:

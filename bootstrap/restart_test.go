@@ -110,6 +110,7 @@ func TestReadinessWhereKstatusIsTooKind(t *testing.T) {
 		{"Job/a", job + "status: {startTime: '2026-01-01T00:00:00Z', active: 1}", "pending: it has no condition Complete"},
 		{"Job/a", job + "status: {conditions: [{type: Complete, status: 'True'}]}", "ready"},
 		{"Job/a", job + "status: {conditions: [{type: Failed, status: 'True', message: backoff}]}", "failed: it failed: backoff"},
+		{"Pod/a", "apiVersion: v1, kind: Pod, status: {phase: Failed}", "failed: it failed"},
 		{"APIService/a", "status: {conditions: [{type: Available, status: 'False', reason: MissingEndpoints}]}", "pending: its condition Available is False: MissingEndpoints"},
 		{"carts.a.example/a", custom + "spec: {}", "pending: it has no status"},
 		{"carts.a.example/a", custom + "status: {conditions: [{type: Ready, status: 'False'}]}", "pending: it is not ready"},

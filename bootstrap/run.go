@@ -5,6 +5,7 @@ package bootstrap
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/slipway-k8s/slipway/certs"
 	"github.com/slipway-k8s/slipway/internal/config"
@@ -25,7 +26,9 @@ type Options struct {
 
 // Run takes the application from applied to serving, or as far as the options say.
 func Run(ctx context.Context, cfg *config.Config, client *kube.Client, reporter *report.Reporter, o Options) error {
-	cfg.SetHome(client.Namespace())
+	if err := cfg.SetHome(client.Namespace()); err != nil {
+		return err
+	}
 	r := &run{
 		cfg: o.Mode.reduce(*cfg), kube: client, report: reporter,
 		plan: o.Plan, noWait: o.noWaitBecause(), beforeWorkloads: o.Mode == Prepare,
@@ -63,6 +66,8 @@ type run struct {
 	// certificates is the last decision about them, and late the targets that it lacked.
 	certificates certs.Decision
 	late         []config.CABundle
+	// straggler names a verified replica that still serves a certificate of an earlier CA.
+	straggler atomic.Pointer[string]
 	// sources holds each directory of SQL files, by its database's name.
 	sources map[string]*migrate.Source
 	// schemas holds each database's digest, by name.

@@ -165,7 +165,7 @@ func (t *target) keepServed(names servedNames) (unmatched string) {
 		return ""
 	}
 	var hosts []string
-	t.slots = slices.DeleteFunc(t.slots, func(s slot) bool {
+	t.slots = slices.DeleteFunc(slices.Clone(t.slots), func(s slot) bool {
 		hosts = append(hosts, s.host())
 		return !names.has(s.host())
 	})

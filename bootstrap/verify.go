@@ -119,6 +119,7 @@ func (v *verifier) verifyServer(ctx context.Context, server clientConfig, unreac
 	unreachable := len(results) > 0 && !slices.ContainsFunc(results, func(h handshake) bool { return h.connected })
 	switch since, seen := unreachableSince[object]; {
 	case verdict == nil:
+		v.noteStragglers(object, results)
 	case !unreachable:
 		delete(unreachableSince, object)
 		return verdict
@@ -134,4 +135,14 @@ func (v *verifier) verifyServer(ctx context.Context, server clientConfig, unreac
 	v.passed.Store(key, true)
 	v.tell(result)
 	return nil
+}
+
+// noteStragglers finds a replica whose certificate would lose its trust if the
+// earlier CAs were dropped. Its workload may not be in the config at all.
+func (v *verifier) noteStragglers(object string, results []handshake) {
+	for _, h := range results {
+		if v.certificates.Outdates(h.chains) {
+			v.straggler.Store(new(h.address + " of " + object + " still serves one; restart it, or list it in workloads"))
+		}
+	}
 }

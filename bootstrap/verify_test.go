@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/slipway-k8s/slipway/internal/testenv"
 	"github.com/slipway-k8s/slipway/internal/testenv/pki"
@@ -77,4 +78,23 @@ func TestVerifyGatesOnAnotherToolsURLWebhook(t *testing.T) {
 	a.serve("127.0.0.1", port, leaf.CertPEM(), leaf.KeyPEM())
 	a.Apply(webhookYAML(fmt.Sprintf(`url: "https://localhost:%d/", caBundle: %s`, port, b64(ca.CertPEM()))))
 	j.exits(0, fmt.Sprintf(`"URL/localhost:%d","action":"verified"`, port))
+}
+
+func TestOldCAStaysWhileAnUnlistedReplicaServesItsLeaf(t *testing.T) {
+	a := newApp(t, "ca: {secret: ca, generation: 1, minOverlap: 0s}\ncertificates: [{secret: tls, services: [shop]}]\ncaBundles: ["+webhookRef+"]")
+	_, port := a.service()
+	a.Apply(webhookYAML(shopServiceAt(port)))
+	a.endpoints(port, "127.0.0.1")
+	a.start("run", "--wait=false").exits(0)
+	old := a.Secret("tls")
+	stop := a.serve("127.0.0.1", port, old["tls.crt"], old["tls.key"])
+
+	a.edit("generation: 1", "generation: 2")
+	a.start("run").exits(0, "an earlier CA is dropped in a later run", "of Service/shop still serves one")
+	if err := pki.Verify(old["tls.crt"], a.webhook().ClientConfig.CABundle, "", time.Now()); err != nil {
+		t.Fatal(err)
+	}
+	stop()
+	a.serve("127.0.0.1", port, a.Secret("tls")["tls.crt"], a.Secret("tls")["tls.key"])
+	a.sync("Secret/ca updated", "Secret/tls updated", webhookRef+" updated")
 }

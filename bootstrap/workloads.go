@@ -94,7 +94,11 @@ func (r *run) observeEntry(ctx context.Context, entry config.Workload, claimed m
 	digests := map[ref.Ref]string{}
 	for _, w := range workloads {
 		in := inputsOf(r.cfg, entry, w)
-		if entry.Selector != "" && claimed[w.ref] || early && !in.settledEarly(r.cfg) {
+		if entry.Selector != "" && claimed[w.ref] {
+			continue
+		}
+		if early && !in.settledEarly(r.cfg) {
+			found = append(found, restarted{workload: w}) // so that no later selector claims it
 			continue
 		}
 		labels, missing, err := r.labelsFor(ctx, in, digests)

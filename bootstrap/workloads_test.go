@@ -42,6 +42,15 @@ workloads:
 	}
 }
 
+func TestWorkloadThatTwoSelectorsMatchBelongsToTheFirst(t *testing.T) {
+	a := newApp(t, certificateConfig+`
+waitFor: [Secret/license]
+workloads: [{kind: Deployment, selector: part-of=shop, secrets: [license]}, {kind: Deployment, selector: part-of}]`)
+	a.Apply(workloadYAML("Deployment", "shop", "tls", "replicas: 0") + "---\n" + secretYAML("license", "key", "one"))
+	a.sync("Secret/ca created", "Secret/tls created", "Deployment/shop restarted")
+	a.wantRollouts("Deployment/shop", 1)
+}
+
 func TestRestartOwedByARunThatDiedIsNotLost(t *testing.T) {
 	a := newApp(t, certificateConfig+"workloads: [Deployment/shop]")
 	a.Apply(workloadYAML("Deployment", "shop", "tls", "replicas: 0"))

@@ -4,6 +4,7 @@ package certs
 
 import (
 	"crypto/sha256"
+	"crypto/x509"
 	"encoding/hex"
 	"net/netip"
 	"slices"
@@ -48,6 +49,8 @@ type State struct {
 	Bundles [][][]byte
 	// Loaded is the Digest of the state that every pod is known to have loaded, if any.
 	Loaded string
+	// Verified says that no server was found serving a certificate that is no longer stored.
+	Verified bool
 }
 
 // CAState is the content of the CA's Secret.
@@ -73,6 +76,14 @@ func (l LeafState) Digest() string {
 		}
 	}
 	return hex.EncodeToString(hash.Sum(nil))
+}
+
+// DNSNames returns the stored certificate's DNS names, if it can be read.
+func (l LeafState) DNSNames() []string {
+	if certs, _ := parseCertificates(l.Cert); len(certs) > 0 {
+		return certs[0].DNSNames
+	}
+	return nil
 }
 
 // Digest covers every leaf.
@@ -101,12 +112,24 @@ type Decision struct {
 	// MoveHeld says that leaves wait to move to a new CA, and DropHeld that an old
 	// CA waits to be dropped, until every pod has loaded After.
 	MoveHeld, DropHeld bool
-	// Warning is about the CA, and comes with its fix.
-	Warning, WarningFix string
+	Warnings           []Warning
 	// CAEnds and LeafEnds say when the certificates in After stop being valid.
 	CAEnds   time.Time
 	LeafEnds []time.Time
+
+	// dropping lists the CAs that DropHeld is about.
+	dropping []*x509.Certificate
 }
+
+// Outdates reports whether the held drop would end the trust in a certificate with these chains.
+func (d Decision) Outdates(chains [][]*x509.Certificate) bool {
+	return !slices.ContainsFunc(chains, func(chain []*x509.Certificate) bool {
+		return !slices.ContainsFunc(d.dropping, anchor(chain).Equal)
+	})
+}
+
+// Warning is something that a person should know, and what to do about it.
+type Warning struct{ Object, Message, Fix string }
 
 // Write changes one object. Exactly one of CA, Leaf and Bundle is set.
 type Write struct {

@@ -30,6 +30,7 @@ func Decide(spec Spec, state State, now time.Time) (Decision, error) {
 	d.Bundle, d.CAEnds = encodeCertificates(d.ca.trust), d.ca.signer.cert.NotAfter
 	for _, l := range d.leaves {
 		d.LeafEnds = append(d.LeafEnds, l.ends())
+		d.warnIfShortLived(l)
 	}
 	return d.Decision, nil
 }
@@ -55,6 +56,20 @@ func (d *decider) writeCA(reason string) {
 	state := d.ca.state(d.After.CA)
 	d.stage++
 	d.write(Write{CA: &state, Reason: reason})
+}
+
+func (d *decider) warn(object, message, fix string) {
+	d.Warnings = append(d.Warnings, Warning{object, message, fix})
+}
+
+// warnIfShortLived tells of a kept leaf that needs a run far sooner than the
+// configured validity suggests, as cert-manager's do.
+func (d *decider) warnIfShortLived(l *leaf) {
+	start, end := l.certs[0].NotBefore, l.ends()
+	if end.Sub(d.now) < l.spec.Validity/3 && end.Before(d.ca.signer.cert.NotAfter) {
+		d.warn(l.spec.Object, "its certificate is kept, and expires on "+date(end),
+			"see that Slipway runs between "+date(end.Add(-end.Sub(start)/3))+" and then, as with renewal.schedule; or raise ca.generation to replace it now")
+	}
 }
 
 // read refuses everything unreadable before anything is written.

@@ -95,7 +95,7 @@ func (s *scene) wantTrusted(cas int) {
 	}
 }
 
-func (s *scene) podsLoad() { s.state.Loaded = s.state.Digest() }
+func (s *scene) podsLoad() { s.state.Loaded, s.state.Verified = s.state.Digest(), true }
 
 func TestLeafIsReplacedOnlyForAReason(t *testing.T) {
 	for reason, edit := range map[string]func(*scene, *LeafSpec){
@@ -229,13 +229,24 @@ func TestAnotherToolsLeafIsKeptUntilRotation(t *testing.T) {
 	s.want("ca: rotated", "bundle", "leaf", "leaf: its CA was replaced", "ca")
 }
 
+func TestKeptLeafThatEndsSoonIsWarnedOf(t *testing.T) {
+	for left, warnings := range map[time.Duration]int{35 * day: 1, 9 * year: 0} {
+		s, other := newScene(t), pki.Root()
+		leaf := other.Leaf(pki.Names(host), pki.Valid(s.now.Add(-55*day), s.now.Add(left)))
+		s.state.Leaves[0] = LeafState{leaf.CertPEM(), leaf.KeyPEM(), other.CertPEM()}
+		if d := s.want("ca", "bundle", "leaf: it did not trust"); len(d.Warnings) != warnings {
+			t.Errorf("with %v left: %q", left, d.Warnings)
+		}
+	}
+}
+
 func TestUsersCAIsNeverReplacedUnasked(t *testing.T) {
 	s, root := newScene(t), pki.Root()
 	mine := root.Intermediate(pki.Valid(s.now.Add(-year), s.now.Add(10*day)))
 	chain := slices.Concat(mine.CertPEM(), root.CertPEM())
 	s.state.CA, s.spec.CA.Generation = CAState{Certs: chain, Key: mine.KeyPEM()}, 3
-	if d := s.want("ca: adopted", "bundle", "leaf"); !strings.Contains(d.Warning, "expire on") {
-		t.Errorf("warning: %q", d.Warning)
+	if d := s.want("ca: adopted", "bundle", "leaf"); len(d.Warnings) != 1 || !strings.Contains(d.Warnings[0].Message, "expire on") {
+		t.Errorf("warnings: %q", d.Warnings)
 	}
 	if err := pki.Verify(s.state.Leaves[0].Cert, root.CertPEM(), host, s.now); err != nil || !s.leaf().NotAfter.Equal(mine.Cert.NotAfter) {
 		t.Errorf("want a chain to the root that ends with the intermediate: %v", err)

@@ -63,7 +63,7 @@ func (w *world) trusted(served LeafState, bundle []byte) bool {
 
 // run does what a run does, and is killed after so many writes and rollout steps.
 func (w *world) run(t *rapid.T, budget int) (writes int) {
-	w.state.Loaded = ""
+	w.state.Loaded, w.state.Verified = "", true
 	for range 20 {
 		d, err := Decide(w.spec, w.state, w.now)
 		if err != nil {

@@ -114,7 +114,7 @@ func (d *decider) rotateBecause() (string, error) {
 	case expired:
 		return "", problem.Refused(spec.Object, "the CA expired on %s", date(cert.NotAfter)).Fix(replaceIt)
 	default:
-		d.Warning, d.WarningFix = "the CA and every certificate under it expire on "+date(cert.NotAfter), replaceIt
+		d.warn(spec.Object, "the CA and every certificate under it expire on "+date(cert.NotAfter), replaceIt)
 	}
 	// Pods cannot roll to load new trust without their leaves, and only the old
 	// key can sign a leaf that their peers trust today. So repair first.
@@ -167,11 +167,14 @@ func (d *decider) retire() {
 			reason = "an earlier CA is unused, and stays trusted until at least " + date(entry.UnusedSince.Add(d.spec.CA.MinOverlap))
 		}
 		if !entry.UnusedSince.IsZero() && !d.now.Before(entry.UnusedSince.Add(d.spec.CA.MinOverlap)) {
-			if d.loaded() {
+			if d.loaded() && d.After.Verified {
 				reason = fmt.Sprintf("dropped the earlier CA %q", cert.Subject)
+				if d.mutual() {
+					d.warn(d.spec.CA.Object, "pods that read their CAs once trust the dropped one until they restart", "if its key has leaked, restart the workloads now")
+				}
 				continue
 			}
-			d.DropHeld = true
+			d.DropHeld, d.dropping = true, append(d.dropping, cert)
 		}
 		kept, others[fingerprint(cert)] = append(kept, cert), entry
 	}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -58,6 +59,11 @@ func (c checker) certificate(cert *Certificate) {
 		*name = strings.TrimSuffix(strings.ToLower(*name), ".")
 		if len(validation.IsDNS1123SubdomainWithUnderscore(strings.TrimPrefix(*name, "*."))) > 0 {
 			c.in(name, "%q is not a DNS name", *name).Hint = "put addresses in ipAddresses, and write other scripts as punycode"
+		}
+	})
+	each(cert.IPAddresses, func(address *netip.Addr) {
+		if !address.IsValid() {
+			c.in(address, "is empty").Hint = "remove it, or write an address"
 		}
 	})
 	named := len(cert.Services)+len(cert.DNSNames)+len(cert.IPAddresses) > 0

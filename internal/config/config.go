@@ -37,6 +37,9 @@ type Config struct {
 	Workloads []Workload `yaml:"workloads"`
 	// The TLS handshakes that end a run.
 	Verify Verify `yaml:"verify"`
+
+	// source knows the line of each field, until SetHome has used it.
+	source *mistakes
 }
 
 // Target is a reference with the options that all references take.

@@ -70,7 +70,7 @@ func TestConfigAsPeopleSaveIt(t *testing.T) {
 		"letter case": strings.NewReplacer("Deployment", "deployments", "RSA", "rsa", "required", "Required", "1d12h", "1D12H",
 			"shop.example", "Shop.Example.", "StatefulSet", "statefulsets.apps", "optional: true", "optional: TRUE").Replace(clean),
 	} {
-		if diff := cmp.Diff(mustParse(t, clean), mustParse(t, text), cmpopts.EquateComparable(netip.Addr{})); diff != "" {
+		if diff := cmp.Diff(mustParse(t, clean), mustParse(t, text), cmpopts.EquateComparable(netip.Addr{}), cmpopts.IgnoreUnexported(Config{})); diff != "" {
 			t.Errorf("%s:\n%s", name, diff)
 		}
 	}
@@ -140,10 +140,11 @@ func TestOneMistakeGivesOneError(t *testing.T) {
 		ca + "certificates: [{secret: a, ipAddresses: [1.2.3]}]":     "ipAddresses[0]",
 		ca + "certificates: [{secret: a, services: [a]}, {secret: a, services: [b]}]": "Secret/a is already named by certificates[0].secret",
 		ca + "certificates: [{secret: a, services: [a], secretKeys: {ca: tls.crt}}]":  "tls.crt in Secret/a is already named",
-		ca + "caBundles: [Secret/a]":                              "a Secret cannot be used here",
-		ca + "caBundles: [{ref: APIService/a, key: b}]":           "only a ConfigMap has keys",
-		"secrets: [{secret: a, generate: {k: {length: 2}}}]":      "must be from 8 to 4096",
-		"secrets: [{secret: a, generate: {k: {length: x}}}]":      "not a whole number",
+		ca + "certificates: [{secret: a, ipAddresses: ['']}]":                         "ipAddresses[0]: is empty",
+		ca + "caBundles: [Secret/a]":                                                  "a Secret cannot be used here",
+		ca + "caBundles: [{ref: APIService/a, key: b}]":                               "only a ConfigMap has keys",
+		"secrets: [{secret: a, generate: {k: {length: 2}}}]":                          "must be from 8 to 4096",
+		"secrets: [{secret: a, generate: {k: {length: x}}}]":                          "not a whole number",
 		"waitFor: [postgres]":                                     "is not Kind/name",
 		"waitFor: [Cluster/db]":                                   "by its plural and group",
 		"waitFor: [Secret/a/b]":                                   "not a valid object name",
@@ -175,6 +176,18 @@ func TestOneMistakeGivesOneError(t *testing.T) {
 		got := mistakesIn(t, "apiVersion: slipway/v1\n"+text)
 		if !strings.Contains(got, want) || strings.Contains(got, "\n") || strings.Contains(got, "hunter2") {
 			t.Errorf("%s\nwant one error with %q and no password, got:\n%s", text, want, got)
+		}
+	}
+}
+
+func TestRepeatsShowOnceTheJobsNamespaceIsKnown(t *testing.T) {
+	const text = "apiVersion: slipway/v1\nca: {secret: ca}\ncertificates: [{secret: ca, namespace: prod, services: [a]}]"
+	if err := mustParse(t, text).SetHome("prod"); problem.ExitCode(err) != 2 || !strings.HasPrefix(err.Error(), "c.yaml:3: certificates[0].secretKeys.cert") {
+		t.Errorf("a leaf would overwrite the CA: %v", err)
+	}
+	for _, fine := range []string{text, everything(t)} {
+		if err := mustParse(t, fine).SetHome("staging"); err != nil {
+			t.Error(err)
 		}
 	}
 }

@@ -2,14 +2,20 @@ package config
 
 import "github.com/slipway-k8s/slipway/internal/ref"
 
-// SetHome clears every namespace that is the Job's own, so that one object has
-// one reference however it was written.
-func (c *Config) SetHome(home string) {
+// SetHome clears every namespace that is the Job's own, so that one object has one
+// reference however it was written. Only then do all repeats show, so it checks again.
+func (c *Config) SetHome(home string) error {
 	for _, namespace := range c.namespaces() {
 		if *namespace == home {
 			*namespace = ""
 		}
 	}
+	source := c.source
+	if c.source = nil; source == nil {
+		return nil
+	}
+	check(c, source)
+	return source.err()
 }
 
 // VerifyTargets returns what a run verifies.
@@ -45,7 +51,7 @@ func (c *Config) namespaces() []*string {
 	each(c.CABundles, func(b *CABundle) { target(&b.Target) })
 	each(c.WaitFor, func(w *Wait) { target(&w.Target) })
 	each(c.Tasks, func(t *Task) { from(t.From) })
-	each(c.Objects, func(o *Object) { all = append(all, &o.Namespace) })
+	each(c.Objects, func(o *Object) { all = append(all, &o.Namespace, &o.Manifest.Namespace) })
 	each(c.Workloads, func(w *Workload) { target(&w.Target) })
 	each(c.Verify.Targets, func(t *VerifyTarget) { target(&t.Target) })
 	each(c.Databases, func(db *Database) {

@@ -56,6 +56,7 @@ func Parse(name string, data []byte) (*Config, error) {
 	if err := d.err(); err != nil {
 		return nil, err
 	}
+	cfg.source = d.mistakes
 	return cfg, nil
 }
 
