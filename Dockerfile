@@ -7,7 +7,9 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH VERSION
-RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -ldflags="-s -w -X main.version=$VERSION" -o /out/slipway .
+# The flags are the Makefile's, and keep the binary small.
+RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath \
+    -gcflags='k8s.io/api/...=-l' -ldflags="-s -w -funcalign=4 -X main.version=$VERSION" -o /out/slipway .
 
 FROM scratch
 # Databases that are reached over TLS often have a publicly signed certificate.
