@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/testenv"
+	"github.com/slipway-k8s/slipway/migrate"
 )
 
 // Every statement of the mixed sets leaves a row in log, so one that ran twice or never shows.
@@ -172,6 +173,9 @@ func TestUnknownOutcomeIsLeftToAPerson(t *testing.T) {
 			r.connection.URL = d.url
 			output := r.exits(t, 3, "1_a.sql:4 (CALL batches ()) was cut short")
 			d.expect(t, "SELECT n FROM log", "1")
+			_, err := r.do(t.Context(), migrate.Database.Plan)
+			must(t, err)
+			contains(t, r.output.String(), "warning: database/main: 1_a.sql:4 (CALL batches ()) is running now, or was cut short")
 
 			d.exec(t, advice(t, output, state))
 			r.succeeds(t)

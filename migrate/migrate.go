@@ -75,8 +75,13 @@ func (x *executor) plan(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	if _, err := x.prepare(a); err != nil {
+	first, err := x.prepare(a)
+	if err != nil {
 		return Result{}, err
+	}
+	if len(a.pending) > 0 && a.partial != nil && a.partial.state == stepRunning {
+		x.Report.Warn(x.Name, x.scripts[a.partial.version].describeStep(first)+" is running now, or was cut short",
+			"a run goes on if it can prove that safe, and otherwise exits 3")
 	}
 	result, versions := Result{From: a.version()}, slices.Clone(a.applied)
 	for _, file := range a.pending {
