@@ -17,7 +17,6 @@ func TestSwitchingFromAnotherToolKeepsTheLeafAndFailsNoRequest(t *testing.T) {
 	newCA := []string{"Secret/ca created", "Secret/tls updated", webhookRef + " updated"}
 	for name, layout := range map[string]struct {
 		ca, keys string
-		// secrets has the verbs: leaf, leaf key, CA, CA key.
 		secrets func(cert, key, ca, caKey []byte) string
 		changes []string
 	}{

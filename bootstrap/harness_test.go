@@ -39,12 +39,12 @@ func newApp(t *testing.T, config string, values ...string) *app {
 }
 
 // edit changes the config in a way that needs no new rights.
-func (a *app) edit(old, new string) {
+func (a *app) edit(from, to string) {
 	a.t.Helper()
-	if !strings.Contains(a.config, old) {
-		a.t.Fatalf("the config has no %q", old)
+	if !strings.Contains(a.config, from) {
+		a.t.Fatalf("the config has no %q", from)
 	}
-	a.config = strings.Replace(a.config, old, new, 1)
+	a.config = strings.Replace(a.config, from, to, 1)
 }
 
 // job is one invocation of slipway.

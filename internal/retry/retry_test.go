@@ -56,9 +56,9 @@ func TestBlockedWaitReportsProgressAndItsTimeoutKeepsTheCause(t *testing.T) {
 			return ctx.Err()
 		})
 		p := problem.From(err)
-		got := append(progress, p.Error(), p.Hint, fmt.Sprint(problem.ExitCode(err), problem.IsPending(err)))
+		progress = append(progress, p.Error(), p.Hint, fmt.Sprint(problem.ExitCode(err), problem.IsPending(err)))
 		want := heard{"1s db: down", "16s db: down", "db: timed out after waiting 20s: down", "start it", "1 false"}
-		if diff := cmp.Diff(want, got); diff != "" {
+		if diff := cmp.Diff(want, progress); diff != "" {
 			t.Error(diff)
 		}
 	})
