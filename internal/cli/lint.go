@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -32,23 +33,15 @@ rule on an object, annotate it with ` + lint.IgnoreAnnotation + `: RULE[,RULE].`
   kustomize build overlays/prod | slipway lint --for argocd
   slipway lint clusters/prod infrastructure apps`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			objects, err := loadManifests(cmd, paths)
-			if err != nil {
+			// Reading a pipe cannot be cancelled, so a signal leaves the work behind.
+			done := make(chan error, 1)
+			go func() { done <- runLint(cmd, paths, options, format) }()
+			select {
+			case err := <-done:
 				return err
+			case <-cmd.Context().Done():
+				return context.Cause(cmd.Context())
 			}
-			findings, write := lint.Check(objects, options), lint.WriteText
-			if format == report.JSON {
-				write = lint.WriteJSON
-			}
-			if err := write(cmd.OutOrStdout(), findings); err != nil {
-				return err
-			}
-			certain := lint.Errors(findings)
-			cmd.PrintErrf("%s and %s in %s\n", count(certain, "error"), count(len(findings)-certain, "warning"), count(len(objects), "object"))
-			if certain > 0 {
-				return exitCode(problem.ClassFailed)
-			}
-			return nil
 		},
 	}
 	cmd.Flags().Var((*installers)(&options.For), "for", "the installers to check; by default, those that the manifests appear to be written for")
@@ -56,6 +49,26 @@ rule on an object, annotate it with ` + lint.IgnoreAnnotation + `: RULE[,RULE].`
 	cmd.Flags().StringVarP(&options.Namespace, "namespace", "n", "", "the namespace of objects that name none")
 	addOutput(cmd, &format)
 	return cmd
+}
+
+func runLint(cmd *cobra.Command, paths []string, options lint.Options, format report.Format) error {
+	objects, err := loadManifests(cmd, paths)
+	if err != nil {
+		return err
+	}
+	findings, write := lint.Check(objects, options), lint.WriteText
+	if format == report.JSON {
+		write = lint.WriteJSON
+	}
+	if err := write(cmd.OutOrStdout(), findings); err != nil {
+		return err
+	}
+	certain := lint.Errors(findings)
+	cmd.PrintErrf("%s and %s in %s\n", count(certain, "error"), count(len(findings)-certain, "warning"), count(len(objects), "object"))
+	if certain > 0 {
+		return exitCode(problem.ClassFailed)
+	}
+	return nil
 }
 
 func loadManifests(cmd *cobra.Command, paths []string) ([]*manifest.Object, error) {

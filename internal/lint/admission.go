@@ -15,13 +15,14 @@ const namespaceNameLabel = "kubernetes.io/metadata.name"
 type request struct {
 	operation                string
 	group, version, resource string
+	kind                     string
 	namespace, name          string
 	clusterWide              bool
 	labels                   map[string]string
 }
 
 func write(operation string, o *object) request {
-	return request{operation, o.Group, o.Version, o.plural, o.Namespace, o.Name, o.clusterWide, o.Labels}
+	return request{operation, o.Group, o.Version, o.plural, o.Kind, o.Namespace, o.Name, o.clusterWide, o.Labels}
 }
 
 func createPod(o *object) request {
@@ -31,6 +32,12 @@ func createPod(o *object) request {
 		labels["job-name"], labels["batch.kubernetes.io/job-name"] = o.Name, o.Name
 	}
 	return request{operation: "CREATE", version: "v1", resource: "pods", namespace: o.Namespace, labels: labels}
+}
+
+// createSecret is how Slipway makes a Secret.
+func createSecret(namespace string) request {
+	labels := map[string]string{"app.kubernetes.io/managed-by": "slipway"}
+	return request{operation: "CREATE", version: "v1", resource: "secrets", namespace: namespace, labels: labels}
 }
 
 // guard is a fail-closed webhook that the input itself has to bring up.
@@ -61,30 +68,59 @@ func (in *install) guards() []guard {
 }
 
 // sees reports whether the API server sends the request to the webhook. The
-// doubt is a sentence on what could not be evaluated, if anything.
+// doubt says what could not be evaluated, if anything.
 func (g guard) sees(r request) (sees bool, doubt string) {
-	if r.group == "admissionregistration.k8s.io" || !slices.ContainsFunc(g.Rules, func(rule manifest.Rule) bool { return g.covers(rule, r) }) {
+	matches, versionDoubt := g.matchesRules(r)
+	if !matches || slices.ContainsFunc(terms(g.ObjectSelector), func(term manifest.Requirement) bool { return !holds(term, r.labels) }) {
 		return false, ""
 	}
-	for _, term := range terms(g.ObjectSelector) {
-		if !holds(term, r.labels) {
-			return false, ""
-		}
+	sees, doubt = g.seesNamespace(r)
+	if len(g.MatchConditions) > 0 {
+		doubt += " Its matchConditions may exempt this write; lint does not evaluate them."
 	}
-	if sees, doubt = g.seesNamespace(r); sees && len(g.MatchConditions) > 0 {
-		doubt = strings.TrimSpace(doubt + " Its matchConditions may exempt this write; lint does not evaluate them.")
-	}
-	return sees, doubt
+	return sees, strings.TrimSpace(versionDoubt + " " + strings.TrimSpace(doubt))
 }
 
-func (g guard) covers(rule manifest.Rule, r request) bool {
-	has := func(list []string, value string) bool {
-		return slices.Contains(list, value) || slices.Contains(list, "*")
+func (g guard) matchesRules(r request) (matches bool, doubt string) {
+	rules := filter(g.Rules, func(rule manifest.Rule) bool {
+		return names(rule, groupResource{r.group, r.resource}) && has(rule.Operations, r.operation) &&
+			(rule.Scope != "Cluster" || r.clusterWide) && (rule.Scope != "Namespaced" || !r.clusterWide)
+	})
+	listed := func(version string) bool {
+		return slices.ContainsFunc(rules, func(rule manifest.Rule) bool { return has(rule.APIVersions, version) })
 	}
-	return has(rule.Operations, r.operation) && has(rule.APIGroups, r.group) &&
-		(g.MatchPolicy != "Exact" || has(rule.APIVersions, r.version)) &&
-		(has(rule.Resources, r.resource) || slices.Contains(rule.Resources, r.resource+"/*") || slices.Contains(rule.Resources, "*/*")) &&
-		(rule.Scope != "Cluster" || r.clusterWide) && (rule.Scope != "Namespaced" || !r.clusterWide)
+	if exact := listed(r.version); exact || len(rules) == 0 || g.MatchPolicy == "Exact" {
+		return exact, ""
+	}
+	// The API server converts a request to a listed version, if it serves one.
+	if crds := g.world.definitions[groupKind{r.group, r.kind}]; len(crds) > 0 {
+		return slices.ContainsFunc(crds[0].CRD.Versions, func(v manifest.Version) bool { return v.Served && listed(v.Name) }), ""
+	}
+	return strings.Contains(r.group, "."), "Its rules name another version of the kind, which the cluster may not serve."
+}
+
+// names reports whether the rule is about the resource. No webhook sees webhook configurations.
+func names(rule manifest.Rule, r groupResource) bool {
+	return r.group != "admissionregistration.k8s.io" && has(rule.APIGroups, r.group) &&
+		(has(rule.Resources, r.resource) || slices.Contains(rule.Resources, r.resource+"/*") || slices.Contains(rule.Resources, "*/*"))
+}
+
+func has(list []string, value string) bool {
+	return slices.Contains(list, value) || slices.Contains(list, "*")
+}
+
+// reach returns the objects that the webhook's rules are about, themselves or through their pods.
+func (g guard) reach(x *index) []*object {
+	named := func(r groupResource) bool {
+		return slices.ContainsFunc(g.Rules, func(rule manifest.Rule) bool { return names(rule, r) })
+	}
+	var objects []*object
+	for _, resource := range x.resources {
+		if all := x.byResource[resource]; named(resource) || all[0].Pod != nil && named(groupResource{"", "pods"}) {
+			objects = append(objects, all...)
+		}
+	}
+	return objects
 }
 
 // seesNamespace takes a namespace that is not in the input to have no label but its name.

@@ -2,8 +2,8 @@ package lint
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
-	"strings"
 )
 
 // IgnoreAnnotation lists, with commas between them, the rules to silence on an object.
@@ -38,7 +38,7 @@ type Location struct {
 	Template  string `json:"template,omitempty"`
 }
 
-// verdict is what a check says. Verdicts in the same words become one finding.
+// verdict is what a check says. Verdicts in the same words, under the same installers, become one finding.
 type verdict struct {
 	rule     Rule
 	objects  []*object
@@ -61,58 +61,76 @@ func (v verdict) silenced() bool {
 	})
 }
 
-type findings struct {
-	all     []Finding
-	byWords map[string]int
-	listed  map[listing]bool
+// final returns the verdict with the doubt that all rules share.
+func (v verdict) final() verdict {
+	if !v.inferred && slices.ContainsFunc(v.objects, func(o *object) bool { return o.edited }) {
+		return v.unless("A kustomize patch may change this: lint the output of kustomize build to be sure.")
+	}
+	return v
 }
 
-type listing struct {
-	finding int
-	Location
+// findings collects verdicts, each with the installers under which it holds.
+type findings struct {
+	all  []Finding
+	seen map[string]int
 }
 
 func (f *findings) add(v verdict, installer Installer) {
 	if v.silenced() {
 		return
 	}
-	if !v.inferred && slices.ContainsFunc(v.objects, func(o *object) bool { return o.edited }) {
-		v = v.unless("A kustomize patch may change this: lint the output of kustomize build to be sure.")
-	}
-	severity := Error
+	v = v.final()
+	finding := Finding{Rule: v.rule, Severity: Error, Why: v.why, Fix: v.fix}
 	if v.inferred {
-		severity = Warning
-	}
-	if f.byWords == nil {
-		f.byWords, f.listed = map[string]int{}, map[listing]bool{}
-	}
-	words := strings.Join([]string{string(v.rule), string(severity), v.why, v.fix}, "\n")
-	i, known := f.byWords[words]
-	if !known {
-		i = len(f.all)
-		f.byWords[words] = i
-		f.all = append(f.all, Finding{Rule: v.rule, Severity: severity, Why: v.why, Fix: v.fix})
-	}
-	finding := &f.all[i]
-	if !slices.Contains(finding.Installers, installer) {
-		finding.Installers = append(finding.Installers, installer)
+		finding.Severity = Warning
 	}
 	for _, o := range v.objects {
-		at := Location{o.Kind, o.Namespace, o.Name, o.Source.File.Name, o.Source.Line, o.Source.Template}
-		if !f.listed[listing{i, at}] {
-			f.listed[listing{i, at}] = true
-			finding.Objects = append(finding.Objects, at)
-		}
+		finding.Objects = append(finding.Objects, Location{o.Kind, o.Namespace, o.Name, o.Source.File.Name, o.Source.Line, o.Source.Template})
+	}
+	if f.seen == nil {
+		f.seen = map[string]int{}
+	}
+	key := fmt.Sprint(finding)
+	i, known := f.seen[key]
+	if !known {
+		i, f.all = len(f.all), append(f.all, finding)
+		f.seen[key] = i
+	}
+	if !slices.Contains(f.all[i].Installers, installer) {
+		f.all[i].Installers = append(f.all[i].Installers, installer)
 	}
 }
 
-func (f *findings) sorted() []Finding {
-	slices.SortStableFunc(f.all, func(a, b Finding) int {
+// merged joins the findings that differ only in their objects, and sorts them.
+func (f *findings) merged() []Finding {
+	type listing struct {
+		finding int
+		Location
+	}
+	var all []Finding
+	byWords, listed := map[string]int{}, map[listing]bool{}
+	for _, finding := range f.all {
+		objects := finding.Objects
+		finding.Objects = nil
+		key := fmt.Sprint(finding)
+		i, known := byWords[key]
+		if !known {
+			i, all = len(all), append(all, finding)
+			byWords[key] = i
+		}
+		for _, at := range objects {
+			if !listed[listing{i, at}] {
+				listed[listing{i, at}] = true
+				all[i].Objects = append(all[i].Objects, at)
+			}
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Finding) int {
 		return cmp.Or(
 			cmp.Compare(a.Severity, b.Severity),
 			cmp.Compare(a.Objects[0].File, b.Objects[0].File),
 			cmp.Compare(a.Objects[0].Line, b.Objects[0].Line),
 		)
 	})
-	return f.all
+	return all
 }

@@ -149,3 +149,8 @@ func kustomization(name, spec string) string {
 func helmRelease(spec string) string {
 	return doc("helm.toolkit.fluxcd.io/v2", "HelmRelease", "app", "", "spec: {chart: {spec: {chart: app}}, "+spec+"}")
 }
+
+// noNamespace takes the namespace out of documents, as most charts leave it out.
+func noNamespace(documents string) string {
+	return strings.ReplaceAll(documents, "namespace: prod, ", "")
+}

@@ -9,6 +9,9 @@ import (
 	"github.com/slipway-k8s/slipway/internal/lint/manifest"
 )
 
+// fluxPrefix starts the labels and annotations of Flux's kustomize-controller.
+const fluxPrefix = "kustomize.toolkit.fluxcd.io/"
+
 func (r *release) String() string {
 	if r.owner == nil {
 		return "the other manifests"
@@ -24,8 +27,30 @@ func (r *release) parent() *release {
 	return r.owner.release
 }
 
+// orderReleases works out which releases Flux has found ready before it applies each one.
+func orderReleases(all []*release) {
+	byName, children := map[string][]*release{}, map[*release][]*release{}
+	for _, r := range filter(all, func(r *release) bool { return r.owner != nil }) {
+		byName[r.owner.Name] = append(byName[r.owner.Name], r)
+		children[r.owner.release] = append(children[r.owner.release], r)
+	}
+	for _, r := range filter(all, func(r *release) bool { return r.owner != nil }) {
+		r.dependsOn = r.dependencies(byName)
+		candidates := slices.Clone(children[r])
+		if spec := r.owner.Kustomization; spec != nil {
+			for _, check := range spec.HealthChecks {
+				candidates = append(candidates, byName[check.Name]...)
+			}
+		}
+		r.checked = filter(candidates, func(other *release) bool { return r.checks(other.owner) })
+	}
+	for _, r := range all {
+		r.ready = readyBefore(r)
+	}
+}
+
 // readyBefore follows dependsOn, and the health checks of what it leads to.
-func readyBefore(start *release, all []*release) map[*release]bool {
+func readyBefore(start *release) map[*release]bool {
 	ready, visited := map[*release]bool{}, map[*release]bool{}
 	var visit, markReady func(*release)
 	markReady = func(r *release) {
@@ -34,10 +59,8 @@ func readyBefore(start *release, all []*release) map[*release]bool {
 		}
 		ready[r] = true
 		visit(r)
-		for _, child := range all {
-			if child.owner != nil && r.checks(child.owner) {
-				markReady(child)
-			}
+		for _, child := range r.checked {
+			markReady(child)
 		}
 	}
 	visit = func(r *release) {
@@ -45,7 +68,7 @@ func readyBefore(start *release, all []*release) map[*release]bool {
 			return
 		}
 		visited[r] = true
-		for _, dependency := range r.dependencies(all) {
+		for _, dependency := range r.dependsOn {
 			markReady(dependency)
 		}
 		visit(r.parent())
@@ -54,10 +77,7 @@ func readyBefore(start *release, all []*release) map[*release]bool {
 	return ready
 }
 
-func (r *release) dependencies(all []*release) []*release {
-	if r.owner == nil {
-		return nil
-	}
+func (r *release) dependencies(byName map[string][]*release) []*release {
 	var links []manifest.Link
 	if spec := r.owner.Kustomization; spec != nil {
 		links = spec.DependsOn
@@ -66,9 +86,8 @@ func (r *release) dependencies(all []*release) []*release {
 	}
 	var found []*release
 	for _, link := range links {
-		named := filter(all, func(other *release) bool {
-			return other.owner != nil && other.owner.Kind == r.owner.Kind && other.owner.Name == link.Name &&
-				sameNamespace(other.owner.Namespace, cmp.Or(link.Namespace, r.owner.Namespace))
+		named := filter(byName[link.Name], func(other *release) bool {
+			return other.owner.Kind == r.owner.Kind && sameNamespace(other.owner.Namespace, cmp.Or(link.Namespace, r.owner.Namespace))
 		})
 		// A repository for several clusters repeats the names, in a folder for each.
 		if near := filter(named, r.isBeside); len(near) > 0 {

@@ -3,11 +3,7 @@
 // runs rules over the result. It does no I/O.
 package lint
 
-import (
-	"slices"
-
-	"github.com/slipway-k8s/slipway/internal/lint/manifest"
-)
+import "github.com/slipway-k8s/slipway/internal/lint/manifest"
 
 // Installer is a tool that applies manifests.
 type Installer string
@@ -81,10 +77,10 @@ func Check(objects []*manifest.Object, options Options) []Finding {
 			}
 		}
 	}
-	return found.sorted()
+	return found.merged()
 }
 
 // Errors counts the findings that are certain.
 func Errors(all []Finding) int {
-	return len(slices.DeleteFunc(slices.Clone(all), func(f Finding) bool { return f.Severity != Error }))
+	return len(filter(all, func(f Finding) bool { return f.Severity == Error }))
 }

@@ -17,11 +17,15 @@ type object struct {
 	clusterWide bool
 	// edited says that kustomize may change the object before it is applied.
 	edited bool
+	// runsSlipway says that the object is one of the world's jobs.
+	runsSlipway bool
 }
 
 // list splits an annotation at its commas.
-func (o *object) list(annotation string) []string {
-	return strings.FieldsFunc(o.Annotations[annotation], func(r rune) bool { return strings.ContainsRune(", \t\r\n", r) })
+func (o *object) list(annotation string) []string { return words(o.Annotations[annotation]) }
+
+func words(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(", \t\r\n", r) })
 }
 
 func (o *object) isJob() bool { return o.Is("batch", "Job") }
@@ -38,67 +42,23 @@ func (o *object) isCustom() bool {
 // sameNamespace gives an unknown namespace the benefit of the doubt.
 func sameNamespace(a, b string) bool { return a == b || a == "" || b == "" }
 
+// namespaceDoubt is the doubt that is left when the object only may be in the namespace.
+func (o *object) namespaceDoubt(namespace string) string {
+	if o.clusterWide || o.Namespace == namespace {
+		return ""
+	}
+	return "That is, if they go to the same namespace, which the manifests leave open; pass -n."
+}
+
+func (o *object) resource() groupResource { return groupResource{o.Group, o.plural} }
+
 // named reports whether a reference from a Slipway config means this object.
 func (o *object) named(r ref.Ref) bool {
-	return o.Name == r.Name && o.plural == r.Resource.Plural && o.Group == r.Resource.Group && sameNamespace(o.Namespace, r.Namespace)
+	return o.Name == r.Name && o.resource() == resourceOf(r) && sameNamespace(o.Namespace, r.Namespace)
 }
 
 func (o *object) needs(secret ref.Ref) bool {
 	return sameNamespace(o.Namespace, secret.Namespace) && slices.Contains(o.Pod.Needs, manifest.Need{Kind: "Secret", Name: secret.Name})
-}
-
-// index finds objects by name and by what they are.
-type index struct {
-	objects []*object
-	byName  map[string][]*object
-	// runners have pods.
-	runners []*object
-	// issuers have a controller make the Secret of that name.
-	issuers map[string][]*object
-}
-
-func (x *index) add(o *object) {
-	if x.byName == nil {
-		x.byName, x.issuers = map[string][]*object{}, map[string][]*object{}
-	}
-	x.objects = append(x.objects, o)
-	x.byName[o.Name] = append(x.byName[o.Name], o)
-	if o.Pod != nil {
-		x.runners = append(x.runners, o)
-	}
-	if o.Issues != "" {
-		x.issuers[o.Issues] = append(x.issuers[o.Issues], o)
-	}
-}
-
-// core returns the objects of the core API group that have this kind and name.
-func (x *index) core(kind, namespace, name string) []*object {
-	return filter(x.byName[name], func(o *object) bool { return o.Is("", kind) && sameNamespace(o.Namespace, namespace) })
-}
-
-func (x *index) find(r ref.Ref) []*object {
-	return filter(x.byName[r.Name], func(o *object) bool { return o.named(r) })
-}
-
-// behind returns the workloads whose pods a Service selects.
-func (x *index) behind(namespace, name string) []*object {
-	var workloads []*object
-	for _, service := range x.core("Service", namespace, name) {
-		workloads = append(workloads, filter(x.runners, func(o *object) bool {
-			return o.isWorkload() && sameNamespace(o.Namespace, service.Namespace) &&
-				len(service.Selector) > 0 && hasLabels(o.Pod.Labels, service.Selector)
-		})...)
-	}
-	return workloads
-}
-
-func hasLabels(labels, wanted map[string]string) bool {
-	for key, value := range wanted {
-		if got, ok := labels[key]; !ok || got != value {
-			return false
-		}
-	}
-	return true
 }
 
 func filter[T any](items []T, keep func(T) bool) []T {

@@ -47,6 +47,8 @@ type install struct {
 	// engine is the installer, but Helm for a Flux HelmRelease.
 	engine Installer
 	steps  map[*object]step
+	// byWord is what jobsThatSay has found.
+	byWord map[string][]*object
 }
 
 func newInstall(w *world, r *release, installer Installer) *install {
@@ -71,8 +73,11 @@ func newInstall(w *world, r *release, installer Installer) *install {
 	return in
 }
 
+// helmHooks returns the object's hook events, which Helm reads in any letter case.
+func helmHooks(o *object) []string { return words(strings.ToLower(o.Annotations[helmHook])) }
+
 func helmStep(o *object) (step, bool) {
-	hooks := o.list(helmHook)
+	hooks := helmHooks(o)
 	switch {
 	case o.Source.InCRDFolder():
 		return step{phase: crdFolder}, true
@@ -127,7 +132,7 @@ func (in *install) applies(o *object) bool {
 }
 
 func (in *install) isHook(o *object) bool {
-	return in.engine == ArgoCD && len(argoHooks(o)) > 0 || in.engine == Helm && len(o.list(helmHook)) > 0
+	return in.engine == ArgoCD && len(argoHooks(o)) > 0 || in.engine == Helm && len(helmHooks(o)) > 0
 }
 
 // precedes reports whether first is applied in an earlier step of this install than second.
@@ -136,7 +141,7 @@ func (in *install) precedes(first, second *object) bool {
 }
 
 // holdsUp reports whether second is not applied until first is ready or complete.
-// Helm awaits ordinary objects only with --wait, which this assumes.
+// It assumes that Helm is told to wait; see waitDoubt.
 func (in *install) holdsUp(first, second *object) bool {
 	if first.release != second.release {
 		return second.release.awaits(first)
@@ -145,47 +150,38 @@ func (in *install) holdsUp(first, second *object) bool {
 	return awaited && in.precedes(first, second)
 }
 
+// waitDoubt is the doubt that the installer waits for the object at all.
+func (in *install) waitDoubt(o *object) string {
+	switch {
+	case in.engine != Helm || in.release.owner != nil || in.isHook(o):
+		return ""
+	case o.isJob():
+		return "Helm waits only with --wait --wait-for-jobs."
+	}
+	return "Helm waits only with --wait."
+}
+
 // when describes an object's step in the words of its own manifest, so that it
 // reads the same under every installer that agrees on it.
 func (in *install) when(o *object) string {
 	if o.release.owner != nil && in.engine == Flux || o.release != in.release {
 		return "in " + o.release.String()
 	}
-	var words []string
+	var parts []string
 	if in.isHook(o) {
 		hooks := o.list(helmHook)
 		if in.engine == ArgoCD {
 			hooks = argoHooks(o)
 		}
-		words = append(words, strings.Join(hooks, ",")+" hook")
+		parts = append(parts, strings.Join(hooks, ",")+" hook")
 	}
 	if wave := in.steps[o].wave; wave != 0 && in.engine == ArgoCD && o.Annotations[argoWave] != "" {
-		words = append(words, "wave "+strconv.Itoa(wave))
+		parts = append(parts, "wave "+strconv.Itoa(wave))
 	} else if wave != 0 {
-		words = append(words, "weight "+strconv.Itoa(wave))
+		parts = append(parts, "weight "+strconv.Itoa(wave))
 	}
-	return cmp.Or(strings.Join(words, ", "), "no hook or wave")
+	return cmp.Or(strings.Join(parts, ", "), "no hook or wave")
 }
 
 // at names an object with its step.
 func (in *install) at(o *object) string { return o.String() + " (" + in.when(o) + ")" }
-
-// moveBefore gives the annotations that have an object applied ahead of another.
-func (in *install) moveBefore(o, other *object) string {
-	earlier := strconv.Quote(strconv.Itoa(in.steps[other].wave - 1))
-	annotations := argoWave + ": " + earlier
-	switch {
-	case in.isHook(other) && (in.engine == Helm || other.Annotations[argoHook] == "" && other.Annotations[argoWave] == ""):
-		// Both events, or Helm would leave the object out of an install or delete it in an upgrade.
-		events := "pre-install,pre-upgrade"
-		if in.steps[other].phase == post {
-			events = "post-install,post-upgrade"
-		}
-		annotations = helmHook + ": " + events + " and " + helmWeight + ": " + earlier
-	case in.steps[other].phase == pre:
-		annotations = argoHook + ": PreSync and " + annotations
-	case in.isHook(o):
-		return "Remove the hook annotations from " + o.String()
-	}
-	return "Annotate " + o.String() + " with " + annotations
-}

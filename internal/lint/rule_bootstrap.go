@@ -13,10 +13,7 @@ import (
 func webhookBlocksBootstrap(in *install) []verdict {
 	var verdicts []verdict
 	for _, g := range in.guards() {
-		for _, job := range in.world.jobs {
-			if job.release == in.release && !in.applies(job.object) {
-				continue
-			}
+		for _, job := range in.possibleJobs() {
 			if cert := job.certificateFor(g); cert != nil {
 				verdicts = append(verdicts, in.blockedWrites(g, job, cert)...)
 			}
@@ -73,7 +70,7 @@ func (in *install) blockedWrites(g guard, job *slipwayJob, cert *config.Certific
 		shipped := in.world.core("Secret", secret.Namespace, secret.Name)
 		switch {
 		case len(shipped) == 0:
-			blocked("the Job's Secrets", request{operation: "CREATE", version: "v1", resource: "secrets", namespace: secret.Namespace}, "")
+			blocked("the Job's Secrets", createSecret(secret.Namespace), "")
 		case shipped[0].Secret.FilledKeys == 0:
 			blocked("the Job's Secrets", write("UPDATE", shipped[0]), "")
 		}
@@ -92,8 +89,8 @@ func (in *install) blockedPatchers(g guard) []verdict {
 	if g.ClientConfig.CABundle.Shape() == manifest.Filled {
 		return nil
 	}
-	for _, job := range filter(in.runners, func(o *object) bool { return o.isJob() && in.precedes(g.configuration, o) }) {
-		if sees, doubt := g.sees(createPod(job)); sees && !in.world.isSlipway(job) && in.mentions(job, g.configuration.Name) {
+	for _, job := range in.jobsThatSay(g.configuration.Name) {
+		if sees, doubt := g.sees(createPod(job)); sees && in.precedes(g.configuration, job) {
 			verdicts = append(verdicts, verdict{
 				rule: WebhookBlocksBootstrap, objects: []*object{g.configuration, job}, inferred: true,
 				why: fmt.Sprintf("The webhook %s fails closed and has no caBundle. %s appears to supply it, yet the webhook must admit that Job's pod.", g.Name, job),

@@ -44,7 +44,7 @@ func (in *install) clash(crd, other *object) (verdict, bool) {
 		return v, !adoptable(other)
 	case in.engine == Flux && mine < theirs && crd.release.owner != nil && other.release.owner != nil && other.release.owner.Kustomization != nil:
 		v.why = fmt.Sprintf("The CRDs are in both %s and %s. Each overwrites the other's version, and pruning either can delete every object of that kind.", mine, theirs)
-		v.fix = fmt.Sprintf("Remove them from one, and give that one dependsOn the other. First annotate them with %s.", "kustomize.toolkit.fluxcd.io/prune: disabled")
+		v.fix = "Remove them from one, and give that one dependsOn the other. First annotate them with " + fluxPrefix + "prune: disabled."
 		// Kustomizations of different clusters may share a folder.
 		v.inferred = true
 		return v, crd.release.isBeside(other.release)
@@ -104,7 +104,8 @@ func resourceBeforeCRD(in *install) []verdict {
 
 // beforeOwnCRD concerns only Helm: Argo CD and Flux move a CRD ahead of its first use, whatever its wave.
 func (in *install) beforeOwnCRD(o *object, crds []*object) []verdict {
-	if in.engine != Helm || !o.Source.InTemplates() || !every(crds, func(crd *object) bool { return crd.Source.InTemplates() }) {
+	inItsChart := func(crd *object) bool { return crd.Source.InTemplates() && crd.Source.Chart() == o.Source.Chart() }
+	if in.engine != Helm || !o.Source.InTemplates() || !every(crds, inItsChart) {
 		return nil
 	}
 	v := verdict{

@@ -39,6 +39,7 @@ func TestResourceBeforeCRD(t *testing.T) {
 	run(t, []testCase{
 		{name: "among the templates", input: chart(crd(""), store("main", "")), want: lines("error resource-before-crd [helm] " + crdRef + " Store/main")},
 		{name: "a hook before", input: chart(crd(""), store("main", hook("pre-install"))), want: lines("error resource-before-crd [helm] " + crdRef + " Store/main")},
+		{name: "in a chart of their own", input: files{"-": join("# Source: crds/templates/a.yaml\n"+crd(""), templates(store("main", "")))}},
 		{name: "a hook after", input: chart(crd(""), store("main", hook("post-install")))},
 		{name: "in a subchart's crds folder", input: files{"-": join("# Source: app/charts/sub/crds/a.yaml\n"+core("Namespace", "a", ""), crd(""), templates(store("main", "")))}},
 		{name: "Argo CD moves the CRD forward", input: plainFile(crd(wave(1)), store("main", ""))},
@@ -76,6 +77,10 @@ func TestKustomize(t *testing.T) {
 	run(t, []testCase{
 		{name: "only what is listed", input: overlay(""), want: lines("error job-immutable [flux] Job/setup")},
 		{name: "a patch leaves it open", input: overlay("patches: [{path: patch.yaml}]"), want: lines("warning job-immutable [flux] Job/setup"), says: lines("kustomize build")},
+		{name: "patches in a folder of their own", input: files{
+			"app/kustomization.yaml": "patches: [{path: patches/a.yaml}]\npatchesStrategicMerge: [../b.yaml]",
+			"app/patches/a.yaml":     job("partial", "", ""), "b.yaml": job("partial", "", ""),
+		}},
 		{name: "the output of flux build", input: files{"flux.yaml": kustomization("app", "force: true"),
 			"-": "{apiVersion: batch/v1, kind: Job, metadata: {name: setup, labels: {kustomize.toolkit.fluxcd.io/name: app}}}"}},
 	})

@@ -1,6 +1,8 @@
 package lint
 
 import (
+	"maps"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -25,6 +27,25 @@ func TestNeedsLaterObject(t *testing.T) {
 		{name: "a Secret that a controller makes later", input: chart(job("init", hook("pre-install"), mounts("db")),
 			doc("external-secrets.io/v1", "ExternalSecret", "x", "", "spec: {target: {name: db}}")),
 			want: lines("error needs-later-object [argocd helm] Job/init ExternalSecret/x")},
+		{name: "Helm reads events in any case", input: chart(job("init", hook("post-upgrade, Pre-Install"), account), core("ServiceAccount", "runner", "")), options: only(Helm),
+			want: lines("error needs-later-object [helm] Job/init ServiceAccount/runner")},
+		{name: "a projected volume", input: chart(core("ConfigMap", "a", ""), core("Secret", "b", ""), job("init", hook("pre-install"),
+			"initContainers: [{volumeMounts: [{name: v}]}], volumes: [{name: v, projected: {sources: [{configMap: {name: a}}, {secret: {name: b, optional: true}}]}}]")),
+			want: lines("error needs-later-object [argocd helm] Job/init ConfigMap/a")},
+		{name: "a pull Secret", input: chart(job("init", hook("pre-install"), "imagePullSecrets: [{name: registry}]"), core("Secret", "registry", "")),
+			want: lines("warning needs-later-object [argocd helm] Job/init Secret/registry"), says: lines("unless its images")},
+		{name: "a claim must not become a hook", says: lines("Do not make the claim a hook"),
+			input: chart(job("init", hook("pre-install"), "volumes: [{persistentVolumeClaim: {claimName: data}}]"), core("PersistentVolumeClaim", "data", "")),
+			want:  lines("error needs-later-object [argocd helm] Job/init PersistentVolumeClaim/data")},
+		{name: "Helm waits for a Job only if told to", input: chart(job("a-r1", "", mounts("db")), core("Secret", "db", hook("post-install"))), options: only(Helm),
+			want: lines("warning needs-later-object [helm] Job/a-r1 Secret/db"), says: lines("--wait-for-jobs")},
+		{name: "no namespace on either", input: chart(noNamespace(job("init", hook("pre-install"), mounts("db"))), noNamespace(core("Secret", "db", ""))),
+			want: lines("error needs-later-object [argocd helm] Job/init Secret/db")},
+		{name: "the namespace comes from the pods", input: chart(job("init", hook("pre-install"), mounts("db")), noNamespace(core("Secret", "db", ""))),
+			want: lines("error needs-later-object [argocd helm] Job/init Secret/db")},
+		{name: "a namesake that may be elsewhere", input: chart(noNamespace(job("init", hook("pre-install"), mounts("db"))), core("Secret", "db", "")),
+			want: lines("warning needs-later-object [argocd helm] Job/init Secret/db"), says: lines("pass -n")},
+		{name: "a namesake elsewhere", input: chart(noNamespace(job("init", hook("pre-install"), mounts("db"))), core("Secret", "db", "")), options: Options{Namespace: "test"}},
 		{name: "no replicas", input: plainFile(strings.Replace(deployment("web", wave(-1), mounts("db")), "spec: {", "spec: {replicas: 0, ", 1), core("Secret", "db", ""))},
 		{name: "made by someone else", input: chart(job("init", hook("pre-install"), mounts("db")))},
 		{name: "optional", input: chart(job("init", hook("pre-install"), mounts("db, optional: true")), core("Secret", "db", ""))},
@@ -38,6 +59,40 @@ func TestNeedsLaterObject(t *testing.T) {
 		{name: "names for a certificate", input: chart(job("init", hook("pre-install"), "containers: [{args: ['--host=db,db.prod.svc']}]"), database)},
 		{name: "the application's own address", input: chart(job("init", hook("pre-install"), "containers: [{image: app, args: ['https://server']}]"), server(""))},
 	})
+}
+
+// For any two steps, doing what the fix says must end the finding.
+func TestTheFixForALaterObjectWorks(t *testing.T) {
+	steps := []string{
+		"", wave(-2), wave(3), hook("pre-install"), hook("post-install"), hook("pre-install") + ", " + helmWeight + ": '4'",
+		hook("post-install") + ", " + helmWeight + ": '4'", hook("pre-install") + ", " + wave(2), hook("post-install") + ", " + wave(5),
+		argoHook + ": PreSync", argoHook + ": Sync, " + wave(1), argoHook + ": PostSync, " + wave(1),
+	}
+	annotation := regexp.MustCompile(`([a-z.]+/[a-z-]+): "?([\w-]+(?:,[\w-]+)?)`)
+	tried := 0
+	for _, installer := range []Installer{ArgoCD, Helm} {
+		for _, first := range steps {
+			for _, second := range steps {
+				objects := parse(t, chart(job("a-r1", first, mounts("b")), core("Secret", "b", second)))
+				for _, finding := range Check(objects, only(installer)) {
+					tried++
+					secret := objects[1].Annotations
+					if strings.Contains(finding.Fix, "Remove the hook annotations") {
+						maps.DeleteFunc(secret, func(key, _ string) bool { return strings.Contains(key, "/hook") })
+					}
+					for _, match := range annotation.FindAllStringSubmatch(finding.Fix, -1) {
+						secret[match[1]] = match[2]
+					}
+					if len(Check(objects, only(installer))) > 0 {
+						t.Errorf("%s, Job {%s}, Secret {%s}: this does not help: %s", installer, first, second, finding.Fix)
+					}
+				}
+			}
+		}
+	}
+	if tried == 0 {
+		t.Error("no pair had a finding")
+	}
 }
 
 func TestJobRunsTooLate(t *testing.T) {
@@ -70,6 +125,7 @@ func TestJobs(t *testing.T) {
 		{name: "one installer", input: plainFile(job("setup", "", "")), options: only(Flux), want: lines("error job-immutable [flux] Job/setup")},
 		{name: "likely on install only", input: chart(job("app-init-migrations", "", "")), want: lines("error job-immutable [argocd] Job/app-init-migrations")},
 		{name: "changing names", input: plainFile(job("setup-r2", "", ""), job("setup-7", "", ""), job("setup-v1.2.3", "", ""), job("setup-3fa9c1b", "", ""))},
+		{name: "a random suffix, wherever its digit falls", input: plainFile(job("a-1bcde", "", ""), job("a-b1cde", "", ""), job("a-bc1de", "", ""), job("a-bcd1e", "", ""), job("a-bcde1", "", ""))},
 		{name: "a generated name", input: plainFile("{apiVersion: batch/v1, kind: Job, metadata: {generateName: setup-}}")},
 		{name: "a hook", input: chart(job("setup", hook("pre-install"), ""))},
 		{name: "replaced by Argo CD", input: plainFile(job("setup", "argocd.argoproj.io/sync-options: 'Force=true, Replace=true'", ""))},

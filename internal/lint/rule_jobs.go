@@ -6,8 +6,15 @@ import (
 	"strings"
 )
 
-// versioned matches a name with a revision, a version, a time or a digest in it.
-var versioned = regexp.MustCompile(`[-.](r|v|rev)?\d+($|[-.])|-[a-z0-9]*\d[a-z0-9]{4,}$|-[a-z0-9]{4,}\d[a-z0-9]*$|-[a-z0-9]{2,}\d[a-z0-9]{2,}$`)
+// numbered matches a name with a revision, a version or a time in it.
+var numbered = regexp.MustCompile(`[-.](r|v|rev)?\d+($|[-.])`)
+
+// isVersioned also accepts a name that ends like a digest or a random suffix.
+func isVersioned(name string) bool {
+	dash := strings.LastIndex(name, "-")
+	suffix := name[dash+1:]
+	return numbered.MatchString(name) || dash >= 0 && len(suffix) >= 5 && strings.ContainsAny(suffix, "0123456789")
+}
 
 // installOnly matches the names of Jobs that charts wrap in "if .Release.IsInstall", which only Helm honours.
 var installOnly = regexp.MustCompile(`(^|-)(init|install|bootstrap)($|-)`)
@@ -16,7 +23,7 @@ var installOnly = regexp.MustCompile(`(^|-)(init|install|bootstrap)($|-)`)
 func jobImmutable(in *install) []verdict {
 	var verdicts []verdict
 	for _, job := range in.ordinaryJobs() {
-		if job.TTL != nil || versioned.MatchString(job.Name) {
+		if job.TTL != nil || isVersioned(job.Name) {
 			continue
 		}
 		v := verdict{
@@ -54,7 +61,7 @@ func fluxLeavesAlone(o *object) bool {
 
 // fluxOption reads an option as Flux does: from a label or an annotation, in any letter case.
 func fluxOption(o *object, option, value string) bool {
-	key := "kustomize.toolkit.fluxcd.io/" + option
+	key := fluxPrefix + option
 	return strings.EqualFold(o.Annotations[key], value) || strings.EqualFold(o.Labels[key], value)
 }
 

@@ -18,7 +18,8 @@ func (in *install) restores(o *object) bool {
 	case ArgoCD:
 		return !slices.ContainsFunc(in.world.applications, func(a *manifest.Application) bool { return a.Spares(&o.Object) })
 	case Helm:
-		return !o.Source.InCRDFolder()
+		hooks := helmHooks(o)
+		return !o.Source.InCRDFolder() && (len(hooks) == 0 || slices.Contains(hooks, "pre-upgrade") || slices.Contains(hooks, "post-upgrade"))
 	default:
 		return !fluxLeavesAlone(o)
 	}

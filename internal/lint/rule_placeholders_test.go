@@ -14,6 +14,7 @@ func TestPlaceholderCABundle(t *testing.T) {
 		return doc("argoproj.io/v1alpha1", "Application", "app", "",
 			"spec: {ignoreDifferences: [{kind: ValidatingWebhookConfiguration}], syncPolicy: {syncOptions: ["+options+"]}}")
 	}
+	converted := strings.Replace(crd(""), "spec: {", "spec: {conversion: {webhook: {clientConfig: {caBundle: Cg==}}}, ", 1)
 	all := lines("error placeholder-ca-bundle [argocd helm flux] " + guardRef)
 	run(t, []testCase{
 		{name: "a line break", input: plainFile(bundle("Cg==")), want: all},
@@ -26,8 +27,10 @@ func TestPlaceholderCABundle(t *testing.T) {
 		{name: "only to hide it", input: plainFile(bundle("Cg=="), application("")), want: all},
 		{name: "an APIService", input: chart(doc("apiregistration.k8s.io/v1", "APIService", "v1.a", "", "spec: {service: {name: a}, caBundle: Cg==}")),
 			want: lines("error placeholder-ca-bundle [argocd helm] APIService/v1.a"), says: lines(`".spec.caBundle"`)},
+		{name: "each object keeps its own installers", input: files{"-": join("# Source: app/crds/a.yaml\n"+converted, templates(strings.NewReplacer("stores", "shops", "Store", "Shop").Replace(converted)))},
+			want: lines("error placeholder-ca-bundle [argocd] "+crdRef, "error placeholder-ca-bundle [argocd helm] CustomResourceDefinition/shops.app.test")},
 		{name: "Helm never updates the crds folder", want: lines("error placeholder-ca-bundle [argocd] CustomResourceDefinition/stores.app.test"),
-			input: files{"-": "# Source: app/crds/a.yaml\n" + strings.Replace(crd(""), "spec: {", "spec: {conversion: {webhook: {clientConfig: {caBundle: Cg==}}}, ", 1)}},
+			input: files{"-": "# Source: app/crds/a.yaml\n" + converted}},
 	})
 }
 
@@ -42,6 +45,8 @@ func TestPlaceholderSecret(t *testing.T) {
 		{name: "no data", input: filled("")},
 		{name: "a key that Slipway leaves", input: filled(`stringData: {note: ""}`)},
 		{name: "someone else fills it", input: chart(doc("v1", "Secret", "a", "", `data: {tls.crt: ""}`)), want: lines("warning placeholder-secret [argocd helm] Secret/a")},
+		{name: "Helm applies an install hook once", input: chart(doc("v1", "Secret", "a", hook("pre-install"), `data: {tls.crt: ""}`)), want: lines("warning placeholder-secret [argocd] Secret/a")},
+		{name: "and an upgrade hook again", input: chart(doc("v1", "Secret", "a", hook("pre-install,pre-upgrade"), `data: {tls.crt: ""}`)), want: lines("warning placeholder-secret [argocd helm] Secret/a")},
 		{name: "an unused password", input: chart(doc("v1", "Secret", "smtp", "", `data: {password: ""}`), doc("v1", "Secret", "extra", "", "data: null"))},
 		{name: "an unused CA", input: chart(doc("v1", "Secret", "a", "", `data: {ca.crt: "", tls.crt: Yg==}`))},
 	})

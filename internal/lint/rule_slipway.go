@@ -6,7 +6,6 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
-	"github.com/slipway-k8s/slipway/internal/config"
 	"github.com/slipway-k8s/slipway/internal/lint/manifest"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/ref"
@@ -15,6 +14,9 @@ import (
 func slipwayInvalidConfig(in *install) []verdict {
 	var verdicts []verdict
 	for _, job := range in.slipwayJobs() {
+		if job.hasVariables && in.engine == Flux {
+			continue
+		}
 		for _, mistake := range problem.All(job.mistakes) {
 			v := verdict{
 				rule: SlipwayInvalidConfig, objects: []*object{job.configMap, job.object},
@@ -34,31 +36,39 @@ func slipwayTooEarly(in *install) []verdict {
 	var verdicts []verdict
 	for _, job := range in.slipwayJobs() {
 		for _, m := range job.awaited() {
-			found := in.world.find(m.ref)
+			found := in.world.matches(m)
 			if !every(found, func(o *object) bool { return in.holdsUp(job.object, o) }) || job.makes(m.ref) {
 				continue
 			}
 			fix := in.applyTogether(job, found[0])
-			if m.section == "workloads" || m.section == "caBundles" || m.section == "verify" {
+			switch {
+			case slices.Contains([]string{"workloads", "secrets", "caBundles", "verify"}, m.section):
 				fix += " To keep it early, set mode: prepare."
+			case job.mode == "prepare" && in.steps[job.object].phase == pre && (m.section == "connection" || m.section == "from"):
+				fix += " If it is the hook of Slipway's chart, take that database out of preInstall.databases instead."
 			}
 			verdicts = append(verdicts, verdict{
 				rule: SlipwayWrongWave, objects: []*object{job.object, found[0]},
 				why: fmt.Sprintf("%s waits in %s mode for these objects (%s), which the installer applies only after the Job has finished.",
 					in.at(job.object), job.mode, in.when(found[0])),
 				fix: fix,
-			})
+			}.unless(in.waitDoubt(job.object)).unless(found[0].namespaceDoubt(m.ref.Namespace)))
 		}
 	}
 	return verdicts
 }
 
+// applyTogether is the fix for a Job that is applied before or after the object.
 func (in *install) applyTogether(job *slipwayJob, o *object) string {
 	switch {
 	case o.release != job.release:
 		return fmt.Sprintf("Move the Job into %s.", o.release)
+	case in.steps[o].phase == pre && in.precedes(o, job.object):
+		return "Run a Job in prepare mode ahead of them. In Slipway's chart, preInstall.enabled adds such a hook with weight -10; give them a higher one."
+	case in.steps[o].phase == post && in.precedes(job.object, o):
+		return "Remove the hook annotations from these objects, and apply them in the Job's wave."
 	case in.steps[job.object].phase == ordinary && in.steps[o].phase == ordinary:
-		return fmt.Sprintf("Annotate the Job with %s: \"%d\", their wave.", argoWave, in.steps[o].wave)
+		return fmt.Sprintf("Annotate the Job and what it needs (annotations, in Slipway's chart) with %s: \"%d\", their wave.", argoWave, in.steps[o].wave)
 	}
 	return "Apply the Job together with them: no Helm hook, " + argoHook + ": Sync, and their wave."
 }
@@ -89,10 +99,8 @@ func slipwayTooLate(in *install) []verdict {
 				}
 				if len(in.world.find(f.secret)) > 0 {
 					v = v.unless("The manifests hold that Secret, so the pods can start; they may not get ready before it is filled.")
-				} else if in.engine == Helm && in.steps[o].phase == ordinary {
-					v = v.unless("Helm waits only with --wait.")
 				}
-				verdicts = append(verdicts, v)
+				verdicts = append(verdicts, v.unless(in.waitDoubt(o)).unless(o.namespaceDoubt(f.secret.Namespace)))
 			}
 		}
 	}
@@ -104,13 +112,14 @@ func slipwayTooLate(in *install) []verdict {
 // plainly is not the whole application.
 func slipwayMissingObject(in *install) []verdict {
 	w := in.world
-	if !slices.ContainsFunc(w.runners, (*object).isWorkload) || slices.ContainsFunc(w.releases, func(r *release) bool { return r.owner != nil && len(r.objects) == 0 }) {
+	if len(in.slipwayJobs()) == 0 || !slices.ContainsFunc(w.runners, (*object).isWorkload) ||
+		slices.ContainsFunc(w.releases, func(r *release) bool { return r.owner != nil && len(r.objects) == 0 }) {
 		return nil
 	}
 	var verdicts []verdict
 	for _, job := range in.slipwayJobs() {
 		for _, m := range job.ownParts() {
-			if len(w.find(m.ref)) > 0 || job.makes(m.ref) || !sameNamespace(m.ref.Namespace, job.Namespace) {
+			if len(w.matches(m)) > 0 || job.makes(m.ref) || !sameNamespace(m.ref.Namespace, job.Namespace) {
 				continue
 			}
 			name := m.ref.In("")
@@ -136,12 +145,12 @@ func (j *slipwayJob) ownParts() []mention {
 	}
 	for _, cert := range j.config.Certificates {
 		for _, service := range cert.Services {
-			parts = append(parts, mention{"certificates", j.resolve(ref.Service.Named(cert.Namespace, service))})
+			parts = append(parts, mention{section: "certificates", ref: j.resolve(ref.Service.Named(cert.Namespace, service))})
 		}
 	}
 	for _, o := range j.config.Objects {
-		for _, webhook := range filter(o.BypassWebhooks, func(t config.Target) bool { return !t.Optional }) {
-			parts = append(parts, mention{"bypassWebhooks", webhook.Ref()})
+		for _, webhook := range o.BypassWebhooks {
+			parts = append(parts, j.mention("bypassWebhooks", webhook)...)
 		}
 	}
 	return parts
@@ -152,8 +161,8 @@ func (w *world) nearest(r ref.Ref) *object {
 	const longestName = 253
 	var best *object
 	least := len(r.Name)/2 + 1
-	for _, o := range w.objects {
-		if o.plural == r.Resource.Plural && len(o.Name) <= longestName {
+	for _, o := range w.byResource[resourceOf(r)] {
+		if len(o.Name) <= longestName {
 			if distance := levenshtein.ComputeDistance(o.Name, r.Name); distance < least {
 				best, least = o, distance
 			}

@@ -34,7 +34,7 @@ func webhookBlocksObject(in *install) []verdict {
 		if !every(g.servers, func(server *object) bool { return server.release == in.release }) {
 			continue
 		}
-		for _, o := range in.objects {
+		for _, o := range g.reach(&in.index) {
 			sees, doubt := g.sees(write("CREATE", o))
 			// A controller retries pods, so they matter only where the webhook's own wait for them.
 			if !sees && o.Pod != nil && every(g.servers, func(server *object) bool { return in.holdsUp(o, server) }) {
@@ -96,7 +96,7 @@ func resourceBeforeWebhook(in *install) []verdict {
 		if theirs.owner == nil || in.release.sameName(theirs) || in.awaitsWebhook(g) {
 			continue
 		}
-		for _, o := range filter(in.objects, (*object).isCustom) {
+		for _, o := range filter(g.reach(&in.index), (*object).isCustom) {
 			// What comes wholly before the webhook never meets it.
 			if sees, doubt := g.sees(write("CREATE", o)); sees && o.Kustomization == nil && o.HelmRelease == nil && !theirs.follows(in.release) {
 				change, fix := in.release.waitFix(theirs)

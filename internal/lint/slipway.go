@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -14,10 +15,14 @@ import (
 type slipwayJob struct {
 	*object
 	configMap *object
-	mode      string
+	// home is the namespace of references that name none.
+	home, mode string
+	verifies   bool
 	// config is empty if mistakes is set.
 	config   *config.Config
 	mistakes error
+	// hasVariables says that Flux may still fill in parts of the config.
+	hasVariables bool
 }
 
 var slipwayConfig = regexp.MustCompile(`(?m)(^|[{,])\s*"?apiVersion"?:\s*["']?slipway/`)
@@ -28,19 +33,34 @@ func slipwayJobs(w *world) []*slipwayJob {
 		if !o.isJob() || !slices.Contains(o.Pod.Argv, "run") {
 			continue
 		}
-		if configMap, key := w.configOf(o); configMap != nil {
-			job := &slipwayJob{object: o, configMap: configMap, mode: flagValue(o.Pod.Argv, "--mode", "sync")}
-			if job.config, job.mistakes = config.Parse(key, []byte(configMap.Data[key])); job.mistakes != nil {
-				job.config = &config.Config{}
-			}
-			jobs = append(jobs, job)
+		if configMap, key := configOf(o); configMap != nil {
+			o.runsSlipway = true
+			jobs = append(jobs, newSlipwayJob(o, configMap, key))
 		}
 	}
 	return jobs
 }
 
+func newSlipwayJob(o, configMap *object, key string) *slipwayJob {
+	flags, text := o.Pod.Argv[slices.Index(o.Pod.Argv, "run"):], configMap.Data[key]
+	job := &slipwayJob{
+		object: o, configMap: configMap,
+		home:         cmp.Or(flagValue(flags, "-n", "--namespace"), o.Namespace),
+		mode:         cmp.Or(strings.ToLower(flagValue(flags, "--mode")), "sync"),
+		verifies:     !slices.Contains(flags, "--wait=false"),
+		hasVariables: strings.Contains(text, "${") && !fluxOption(configMap, "substitute", "disabled"),
+	}
+	if job.config, job.mistakes = config.Parse(key, []byte(text)); job.mistakes == nil {
+		job.mistakes = job.config.SetHome(job.home)
+	}
+	if job.mistakes != nil {
+		job.config = &config.Config{}
+	}
+	return job
+}
+
 // configOf finds the ConfigMap key that holds a config and that the Job's arguments name.
-func (w *world) configOf(job *object) (configMap *object, key string) {
+func configOf(job *object) (configMap *object, key string) {
 	for _, need := range job.Pod.Needs {
 		for _, configMap := range job.release.core(need.Kind, job.Namespace, need.Name) {
 			for _, key := range slices.Sorted(maps.Keys(configMap.Data)) {
@@ -54,15 +74,18 @@ func (w *world) configOf(job *object) (configMap *object, key string) {
 	return nil, ""
 }
 
-func flagValue(argv []string, flag, fallback string) string {
+// flagValue returns the last value that a flag is given, under any of its spellings.
+func flagValue(argv []string, spellings ...string) (value string) {
 	for i, arg := range argv {
-		if value, found := strings.CutPrefix(arg, flag+"="); found {
-			return value
-		} else if arg == flag && i+1 < len(argv) {
-			return argv[i+1]
+		switch flag, inline, joined := strings.Cut(arg, "="); {
+		case !slices.Contains(spellings, flag):
+		case joined:
+			value = inline
+		case i+1 < len(argv):
+			value = argv[i+1]
 		}
 	}
-	return fallback
+	return value
 }
 
 // slipwayJobs returns the Slipway Jobs that this install applies.
@@ -70,14 +93,15 @@ func (in *install) slipwayJobs() []*slipwayJob {
 	return filter(in.world.jobs, func(job *slipwayJob) bool { return in.applies(job.object) })
 }
 
-func (w *world) isSlipway(o *object) bool {
-	return slices.ContainsFunc(w.jobs, func(job *slipwayJob) bool { return job.object == o })
+// possibleJobs adds those of other releases.
+func (in *install) possibleJobs() []*slipwayJob {
+	return filter(in.world.jobs, func(job *slipwayJob) bool { return job.release != in.release || in.applies(job.object) })
 }
 
 // resolve puts a reference in the Job's namespace if it names no other.
 func (j *slipwayJob) resolve(r ref.Ref) ref.Ref {
 	if r.Namespace == "" {
-		return r.In(j.Namespace)
+		return r.In(j.home)
 	}
 	return r
 }
@@ -100,68 +124,4 @@ func (j *slipwayJob) fills() []filling {
 		all = append(all, filling{j.resolve(cert.Ref()), []string{cert.SecretKeys.Cert, cert.SecretKeys.Key, cert.SecretKeys.CA}})
 	}
 	return all
-}
-
-// mention is an object that a config needs, and the section that names it.
-type mention struct {
-	section string
-	ref     ref.Ref
-}
-
-// awaited lists the objects that the Job waits for while they are absent.
-func (j *slipwayJob) awaited() []mention {
-	var all []mention
-	add := func(section string, t config.Target) {
-		if !t.Optional && t.Object.Name != "" {
-			all = append(all, mention{section, j.resolve(t.Ref())})
-		}
-	}
-	if j.mode == "renew" {
-		return nil
-	}
-	for _, wait := range j.config.WaitFor {
-		add("waitFor", wait.Target)
-	}
-	for _, db := range j.config.Databases {
-		if c := db.Connection; c != nil {
-			for _, v := range []config.Value{c.URL, c.Host, c.Port, c.Database, c.User, c.Password, c.TLS.CA, c.TLS.Cert, c.TLS.Key} {
-				add("connection", config.Target{Object: ref.Secret.Named("", v.Secret), Namespace: v.Namespace})
-			}
-			if name, namespace, ok := serviceOf(c.Host.Literal); ok {
-				add("connection", config.Target{Object: ref.Service.Named("", name), Namespace: namespace})
-			}
-		}
-		if db.Commands != nil && db.Commands.From != nil {
-			add("from", db.Commands.From.Target)
-		}
-	}
-	for _, task := range j.config.Tasks {
-		if task.From != nil {
-			add("from", task.From.Target)
-		}
-	}
-	if j.mode == "prepare" {
-		return all
-	}
-	for _, bundle := range j.config.CABundles {
-		if bundle.Object.Resource != ref.ConfigMap {
-			add("caBundles", bundle.Target)
-		}
-	}
-	for _, workload := range j.config.Workloads {
-		add("workloads", workload.Target)
-	}
-	if j.config.Verify.Mode != config.VerifyDisabled {
-		for _, target := range j.config.Verify.Targets {
-			add("verify", target.Target)
-		}
-	}
-	return all
-}
-
-// gates reports whether Flux holds the release back behind a Slipway Job that waits for such an object.
-func (w *world) gates(r *release, wanted func(ref.Ref) bool) bool {
-	return slices.ContainsFunc(w.jobs, func(job *slipwayJob) bool {
-		return r.awaits(job.object) && slices.ContainsFunc(job.awaited(), func(m mention) bool { return wanted(m.ref) })
-	})
 }

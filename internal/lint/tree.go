@@ -17,10 +17,16 @@ type tree struct {
 	kustomizes map[string]*manifest.Kustomize
 	// applied leaves out kustomize's own files: patches are not whole objects.
 	applied []claim
+	// rendered holds those of them that Helm rendered, by chart, and built those
+	// that flux build marked, by the Kustomization's name.
+	rendered, built map[string][]claim
 }
 
 func newTree(objects []*manifest.Object) *tree {
-	t := &tree{files: map[string][]*manifest.Object{}, children: map[string][]string{}, kustomizes: map[string]*manifest.Kustomize{}}
+	t := &tree{
+		files: map[string][]*manifest.Object{}, children: map[string][]string{}, kustomizes: map[string]*manifest.Kustomize{},
+		rendered: map[string][]claim{}, built: map[string][]claim{},
+	}
 	for _, o := range objects {
 		file := o.Source.File.Path
 		if o.Kustomize != nil {
@@ -31,20 +37,33 @@ func newTree(objects []*manifest.Object) *tree {
 		}
 		t.files[file] = append(t.files[file], o)
 	}
-	listed, edits := map[string]bool{}, false
+	listed, patches, edits := map[string]bool{}, map[string]bool{}, false
 	for folder, k := range t.kustomizes {
 		edits = edits || k.Edits.Any()
 		for _, resource := range slices.Concat(k.Resources, k.Bases) {
 			listed[path.Join(folder, resource)] = true
 		}
+		for _, patch := range k.Edits.PatchFiles() {
+			patches[path.Join(folder, patch)] = true
+		}
 	}
 	for _, o := range objects {
 		file := o.Source.File.Path
-		if o.Kustomize == nil && (listed[file] || t.kustomizes[path.Dir(file)] == nil || isStdin(file)) {
-			t.applied = append(t.applied, claim{Object: o, edited: edits && listed[file]})
+		if o.Kustomize == nil && (listed[file] || t.kustomizes[path.Dir(file)] == nil && !patches[file] || isStdin(file)) {
+			t.apply(claim{Object: o, edited: edits && listed[file]})
 		}
 	}
 	return t
+}
+
+func (t *tree) apply(c claim) {
+	t.applied = append(t.applied, c)
+	if chart := c.Source.Chart(); chart != "" {
+		t.rendered[chart] = append(t.rendered[chart], c)
+	}
+	if name := c.Labels[fluxPrefix+"name"]; name != "" {
+		t.built[name] = append(t.built[name], c)
+	}
 }
 
 func isStdin(file string) bool { return path.Base(file) == "-" }
@@ -62,16 +81,14 @@ func (t *tree) link(child string) {
 // claims returns what a Kustomization or HelmRelease applies, as far as the input holds it.
 func (t *tree) claims(owner *manifest.Object) []claim {
 	if release := owner.HelmRelease; release != nil {
-		rendered := filter(t.applied, func(c claim) bool { return c.Source.Template != "" && c.Source.Chart() == release.Chart })
+		rendered := slices.Clone(t.rendered[release.Chart])
 		for i := range rendered {
 			rendered[i].fallback = cmp.Or(release.TargetNamespace, owner.Namespace)
 		}
 		return rendered
 	}
-	// flux build marks its output with the Kustomization's name.
-	built := filter(t.applied, func(c claim) bool {
-		return c.Object != owner && c.Labels["kustomize.toolkit.fluxcd.io/name"] == owner.Name &&
-			sameNamespace(c.Labels["kustomize.toolkit.fluxcd.io/namespace"], owner.Namespace)
+	built := filter(t.built[owner.Name], func(c claim) bool {
+		return c.Object != owner && sameNamespace(c.Labels[fluxPrefix+"namespace"], owner.Namespace)
 	})
 	if len(built) > 0 {
 		return built

@@ -28,6 +28,8 @@ type release struct {
 	index
 	// owner is the Flux Kustomization or HelmRelease. The objects that no owner claims form one release without.
 	owner *object
+	// dependsOn are the releases that it names so, and checked those whose health is part of its own.
+	dependsOn, checked []*release
 	// ready holds the releases that Flux has found ready before it applies this one.
 	ready map[*release]bool
 }
@@ -60,7 +62,7 @@ func newWorld(objects []*manifest.Object, namespace string) *world {
 		w.releases = append(w.releases, r)
 	}
 	rest := &release{}
-	namespace = cmp.Or(namespace, guessNamespace(objects))
+	namespace = cmp.Or(namespace, webhookNamespace(objects), podNamespace(objects))
 	for _, c := range files.applied {
 		if claimed[c.Object] == nil {
 			c.fallback = namespace
@@ -71,9 +73,7 @@ func newWorld(objects []*manifest.Object, namespace string) *world {
 		w.releases[i].owner = claimed[owner.Object]
 	}
 	w.releases = append(w.releases, rest)
-	for _, r := range w.releases {
-		r.ready = readyBefore(r, w.releases)
-	}
+	orderReleases(w.releases)
 	w.jobs, w.guards = slipwayJobs(w), findGuards(w)
 	return w
 }
@@ -117,9 +117,9 @@ func (w *world) add(r *release, c claim, crds map[groupKind]*manifest.CRD) *obje
 	return o
 }
 
-// guessNamespace finds the release's namespace where a chart has to spell it
+// webhookNamespace finds the release's namespace where a chart has to spell it
 // out: in a webhook that calls a Service which names none.
-func guessNamespace(objects []*manifest.Object) string {
+func webhookNamespace(objects []*manifest.Object) string {
 	services := map[string]bool{}
 	for _, o := range objects {
 		if o.Is("", "Service") && o.Namespace == "" {
@@ -134,6 +134,21 @@ func guessNamespace(objects []*manifest.Object) string {
 		}
 	}
 	return ""
+}
+
+// podNamespace takes the one namespace in which a chart says that its pods run to be the release's.
+func podNamespace(objects []*manifest.Object) string {
+	found := ""
+	for _, o := range objects {
+		if o.Pod == nil || !o.Source.InTemplates() || o.Namespace == "" || o.Namespace == "kube-system" {
+			continue
+		}
+		if found != "" && found != o.Namespace {
+			return ""
+		}
+		found = o.Namespace
+	}
+	return found
 }
 
 // installers returns those of the wanted installers that may apply the release.
@@ -155,7 +170,7 @@ func likelyInstallers(objects []*object) []Installer {
 		flux = flux || strings.HasSuffix(o.Group, ".toolkit.fluxcd.io")
 		for key := range o.Annotations {
 			argo = argo || strings.HasPrefix(key, "argocd.argoproj.io/")
-			flux = flux || strings.HasPrefix(key, "kustomize.toolkit.fluxcd.io/")
+			flux = flux || strings.HasPrefix(key, fluxPrefix)
 		}
 	}
 	switch {

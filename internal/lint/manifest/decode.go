@@ -109,7 +109,7 @@ func (o *Object) decodeBuiltIn(node *yaml.Node) {
 		workload := spec[workloadSpec](node)
 		o.Pod, o.TTL = workload.Template.pod(), workload.TTL
 		if workload.Replicas == "0" {
-			o.Pod.Needs = nil
+			o.Pod.Needs, o.Pod.PullSecrets = nil, nil
 		}
 	case "/Service":
 		o.Selector = spec[struct{ Selector map[string]string }](node).Selector

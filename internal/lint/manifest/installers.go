@@ -29,9 +29,9 @@ type Kustomize struct {
 
 // Edits are the fields with which kustomize changes what its files say.
 type Edits struct {
-	Patches               []struct{}
-	PatchesJSON6902       []struct{} `yaml:"patchesJson6902"`
-	PatchesStrategicMerge []string   `yaml:"patchesStrategicMerge"`
+	Patches               []patch
+	PatchesJSON6902       []patch  `yaml:"patchesJson6902"`
+	PatchesStrategicMerge []string `yaml:"patchesStrategicMerge"`
 	Replacements          []struct{}
 	Components            []string
 	Transformers          []string
@@ -39,6 +39,17 @@ type Edits struct {
 	CommonMetadata        *struct{}         `yaml:"commonMetadata"`
 	NamePrefix            string            `yaml:"namePrefix"`
 	NameSuffix            string            `yaml:"nameSuffix"`
+}
+
+type patch struct{ Path string }
+
+// PatchFiles returns the paths of the patches, relative to the kustomization.yaml.
+func (e Edits) PatchFiles() []string {
+	paths := slices.Clone(e.PatchesStrategicMerge)
+	for _, p := range slices.Concat(e.Patches, e.PatchesJSON6902) {
+		paths = append(paths, p.Path)
+	}
+	return paths
 }
 
 // Any reports whether there is an edit.

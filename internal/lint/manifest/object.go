@@ -79,9 +79,16 @@ func (s Source) InTemplates() bool { return s.Template != "" && !s.InCRDFolder()
 
 // CRD is what a CustomResourceDefinition defines.
 type CRD struct {
-	Group string
-	Scope string
-	Names struct{ Kind, Plural string }
+	Group    string
+	Scope    string
+	Names    struct{ Kind, Plural string }
+	Versions []Version
+}
+
+// Version is one version of a CRD.
+type Version struct {
+	Name   string
+	Served bool
 }
 
 // Shape is the form in which a manifest gives a field that may be filled later.

@@ -25,6 +25,9 @@ func (b *budget) parse(file File, data []byte) ([]*Object, error) {
 		return nil, err
 	}
 	data = inUTF8(data)
+	if !bytes.Contains(data, []byte("\n")) {
+		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
+	}
 	if values, ok := jsonValues(data); ok {
 		return objectsIn(values, Source{File: file}), nil
 	}
@@ -101,6 +104,9 @@ func syntaxError(name string, data []byte, err error) error {
 	switch {
 	case load.Stage == yaml.ReaderStage:
 		line, hint = 1+bytes.Count(data[:min(load.Mark.Index, len(data))], []byte("\n")), "save the file as UTF-8 text"
+	case strings.HasPrefix(load.Message, "unknown anchor"):
+		// The message quotes the name, which is the value if a password starts with *.
+		return problem.Invalid(fmt.Sprintf("%s:%d", name, line), "not valid YAML: an alias has no anchor").Fix("quote a value that starts with *")
 	case strings.Contains(load.Message, errNesting.Error()):
 		return problem.Invalid(fmt.Sprintf("%s:%d", name, line), "%w", errNesting)
 	case load.ContextMark.Line > 0 && load.ContextMark.Line != line:

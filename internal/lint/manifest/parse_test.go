@@ -31,6 +31,7 @@ func accepted() map[string]struct{ input, want string } {
 		"nothing":              {"", ""},
 		"helm template":        {rendered, both},
 		"CRLF and a BOM":       {"\ufeff" + strings.ReplaceAll(rendered, "\n", "\r\n"), both},
+		"CR alone":             {strings.ReplaceAll(rendered, "\n", "\r"), both},
 		"UTF-16":               {inUTF16(strings.ReplaceAll(rendered, "\n", "\r\n")), both},
 		"more after a chart":   {"# Source: app/templates/a.yaml\n" + secretA + "---\n" + secretA, "Secret/a:2 app/templates/a.yaml; Secret/a:7"},
 		"a link as the source": {"# Source: https://example.com/templates/a.yaml\n" + secretA, "Secret/a:2"},
@@ -62,6 +63,17 @@ func TestParse(t *testing.T) {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
+	}
+}
+
+func TestSyntaxErrorsQuoteNoValue(t *testing.T) {
+	for _, start := range "*&!%@`|>[{'\"" {
+		for _, value := range []string{"hunter2", "hunter2!x", "hunter2: x"} {
+			_, err := Parse(File{Name: "in"}, []byte(secretA+"stringData:\n  password: "+string(start)+value+"\n"))
+			if err != nil && strings.Contains(err.Error(), "hunter2") {
+				t.Error(err)
+			}
+		}
 	}
 }
 

@@ -7,15 +7,25 @@ import (
 
 // Pod is what a pod needs and says.
 type Pod struct {
-	Labels         map[string]string
-	ServiceAccount string
-	Images         []string
+	Labels map[string]string
+	Images []string
 	// Argv holds the commands and arguments of all containers.
 	Argv []string
 	// Env holds the variables that have a literal value.
 	Env []EnvVar
 	// Needs lists the objects without which the pod cannot start.
 	Needs []Need
+	// PullSecrets are needed only for images that are private.
+	PullSecrets []Need
+}
+
+// Texts returns the arguments and the values of the variables.
+func (p *Pod) Texts() []string {
+	texts := slices.Clone(p.Argv)
+	for _, env := range p.Env {
+		texts = append(texts, env.Value)
+	}
+	return texts
 }
 
 // EnvVar is an environment variable.
@@ -32,6 +42,7 @@ type podTemplate struct {
 		ServiceAccountName string      `yaml:"serviceAccountName"`
 		ServiceAccount     string      `yaml:"serviceAccount"`
 		InitContainers     []container `yaml:"initContainers"`
+		ImagePullSecrets   []reference `yaml:"imagePullSecrets"`
 		Containers         []container
 		Volumes            []volume
 	}
@@ -76,9 +87,12 @@ type reference struct {
 }
 
 func (t podTemplate) pod() *Pod {
-	p := &Pod{Labels: t.Metadata.Labels, ServiceAccount: cmp.Or(t.Spec.ServiceAccountName, t.Spec.ServiceAccount, "default")}
-	if p.ServiceAccount != "default" {
-		p.need("ServiceAccount", reference{Name: p.ServiceAccount})
+	p := &Pod{Labels: t.Metadata.Labels}
+	if account := cmp.Or(t.Spec.ServiceAccountName, t.Spec.ServiceAccount); account != "default" {
+		p.need("ServiceAccount", reference{Name: account})
+	}
+	for _, secret := range t.Spec.ImagePullSecrets {
+		p.PullSecrets = append(p.PullSecrets, Need{"Secret", secret.Name})
 	}
 	mounted := map[string]bool{}
 	for _, c := range slices.Concat(t.Spec.InitContainers, t.Spec.Containers) {
