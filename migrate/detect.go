@@ -42,7 +42,7 @@ func parseName(name string) migration {
 		file.kind = upFile
 	case direction == ".down":
 		file.kind = downFile
-	case ext == ".sql":
+	case ext == ".sql" && version > 0:
 		file.kind = plainFile
 	}
 	return file

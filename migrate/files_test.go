@@ -181,6 +181,7 @@ func TestOfflineChecks(t *testing.T) {
 		{files: files{"1_a.up.sql": "discard all"}, engine: "postgres", code: 2, want: "give up the migration lock"},
 		{files: files{"1_a.up.sql": "BEGIN; ROLLBACK;"}, engine: "postgres", code: 2, want: "without committing"},
 		{files: files{"1_a.up.sql": "DELIMITER //\n"}, engine: "mysql", code: 2, want: "DELIMITER"},
+		{files: files{"0_notes.sql": "x", "1_a.sql": up}, want: "0_notes.sql: is not named like a goose migration"},
 		{files: files{"1_a.sql": up, "2-b.sql": up}, want: "2-b.sql: is not named like a goose migration"},
 		{files: files{"1_a.sql": up + "-- +goose ENVSUB ON\nSELECT ${ONLY_IN_THE_JOB?};"}},
 	} {

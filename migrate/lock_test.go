@@ -25,6 +25,26 @@ func TestEightRunsMeetOneConcurrentIndex(t *testing.T) {
 	}
 }
 
+// golang-migrate blocks on the lock, and an index build waits for that very statement.
+func TestBuildGivesWayToAToolThatBlocksOnTheLock(t *testing.T) {
+	t.Parallel()
+	d := postgres(t)
+	d.exec(t, "CREATE TABLE a (n int); ALTER DATABASE "+d.name+" SET deadlock_timeout = '50ms'")
+	release := d.hold(t, "INSERT INTO a VALUES (1)")
+	wait := newRunner(t, d.url, files{"1_a.sql": noTx + "CREATE INDEX CONCURRENTLY i ON a (n);"}).start(t.Context())
+	d.await(t, lockWaits, "1")
+	tool := make(chan error, 1)
+	go func() {
+		_, err := d.Exec("SET deadlock_timeout = '1h'; SELECT pg_advisory_xact_lock(4097083626)")
+		tool <- err
+	}()
+	d.await(t, lockWaits, "2")
+	release()
+	must(t, <-tool)
+	must(t, wait())
+	d.expect(t, "SELECT indisvalid FROM pg_index WHERE indrelid = 'a'::regclass", "true")
+}
+
 func TestEightRunsOnMySQL(t *testing.T) {
 	t.Parallel()
 	d := mysql(t)

@@ -87,11 +87,7 @@ func (o *outliner) add(kind tokenKind, token string, start, end int) {
 	case wordToken:
 		o.word(token)
 	default:
-		if token == "(" {
-			o.brackets++
-		} else if token == ")" {
-			o.brackets--
-		}
+		o.brackets += bracketDepth(token)
 	}
 	if o.tokens == 0 {
 		o.first = token
@@ -129,6 +125,16 @@ func (o *outliner) finish() {
 		o.statements = append(o.statements, statement{start: o.start, end: o.end, head: string(o.head)})
 	}
 	*o = outliner{lexicon: o.lexicon, statements: o.statements, start: -1, head: o.head[:0]}
+}
+
+func bracketDepth(token string) int {
+	switch token {
+	case "(":
+		return 1
+	case ")":
+		return -1
+	}
+	return 0
 }
 
 func oneOf(word string, choices ...string) bool {

@@ -6,7 +6,6 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -172,7 +171,7 @@ func (p *postgres) regain(ctx context.Context, s *script, ended bool) (bool, err
 	if p.wire.TxStatus() == 'I' {
 		return false, errors.New("the file ended its transaction in a way that Slipway did not foresee, so it may be applied without being recorded")
 	}
-	if !p.info.pooled && !slices.ContainsFunc(s.steps, func(st step) bool { return st.active }) {
+	if !p.info.pooled && !s.active {
 		return true, nil
 	}
 	// Deferred triggers fire first, under the settings that the file gave them.

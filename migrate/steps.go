@@ -87,6 +87,8 @@ type script struct {
 	migration
 	steps []step
 	sums  []string // sums[i] stands for the first i steps
+	// active means that some step is.
+	active bool
 }
 
 func compile(file migration, text string, f format, d dialect, parser *gooseParser) (*script, error) {
@@ -113,7 +115,7 @@ func compile(file migration, text string, f format, d dialect, parser *goosePars
 		for _, q := range st.queries {
 			data = append(append(data, 0), q.text...)
 		}
-		s.sums = append(s.sums, shortHash(data))
+		s.sums, s.active = append(s.sums, shortHash(data)), s.active || st.active
 	}
 	return s, nil
 }
