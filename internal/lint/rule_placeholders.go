@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/lint/manifest"
+	"github.com/slipway-k8s/slipway/internal/ref"
 )
 
 const otherwise = " If the chart is not yours: under Argo CD, set ignoreDifferences with jqPathExpressions: [%q] and the sync option " +
@@ -65,7 +66,7 @@ func placeholderSecret(in *install) []verdict {
 		switch {
 		case len(filled) > 0:
 			empty = filter(empty, func(key string) bool { return slices.Contains(filled, key) })
-		case looksLikeCertificate(o):
+		case looksLikeCertificate(o) && in.mayFill(o):
 			filler, v.inferred = "Something appears to fill", true
 		default:
 			continue
@@ -107,4 +108,12 @@ func looksLikeCertificate(o *object) bool {
 		return o.Secret.FilledKeys == 0 && slices.ContainsFunc(o.Secret.EmptyKeys, certificateKey.MatchString)
 	}
 	return o.Secret.FilledKeys == 0 && certificateName.MatchString(o.Name)
+}
+
+// mayFill reports whether the input has a use for a certificate that is made in the cluster.
+// Otherwise the Secret is likely one that the chart's user left blank, as for an Ingress.
+func (in *install) mayFill(secret *object) bool {
+	at := ref.Secret.Named(secret.Namespace, secret.Name)
+	return len(in.issuers[secret.Name]) > 0 || len(in.jobsThatSay(secret.Name)) > 0 ||
+		slices.ContainsFunc(in.objects, func(o *object) bool { return len(o.Webhooks) > 0 || o.Pod != nil && o.needs(at) })
 }

@@ -38,16 +38,21 @@ func TestPlaceholderSecret(t *testing.T) {
 	filled := func(data string) files {
 		return chart(doc("v1", "Secret", "tls", "", data), slipway("", "sync", certificates))
 	}
+	mounted := func(annotations, data string) files {
+		return chart(doc("v1", "Secret", "a", annotations, data), deployment("web", "", mounts("a")))
+	}
 	run(t, []testCase{
 		{name: "empty keys", input: filled(`data: {tls.crt: "", tls.key: ""}`), want: lines("error placeholder-secret [argocd helm] Secret/tls")},
 		{name: "null data", input: filled("data: null"), want: lines("error placeholder-secret [argocd helm] Secret/tls")},
 		{name: "empty data", input: filled("data: {}"), want: lines("warning placeholder-secret [argocd] Secret/tls")},
 		{name: "no data", input: filled("")},
 		{name: "a key that Slipway leaves", input: filled(`stringData: {note: ""}`)},
-		{name: "someone else fills it", input: chart(doc("v1", "Secret", "a", "", `data: {tls.crt: ""}`)), want: lines("warning placeholder-secret [argocd helm] Secret/a")},
-		{name: "Helm applies an install hook once", input: chart(doc("v1", "Secret", "a", hook("pre-install"), `data: {tls.crt: ""}`)), want: lines("warning placeholder-secret [argocd] Secret/a")},
-		{name: "and an upgrade hook again", input: chart(doc("v1", "Secret", "a", hook("pre-install,pre-upgrade"), `data: {tls.crt: ""}`)), want: lines("warning placeholder-secret [argocd helm] Secret/a")},
+		{name: "someone else fills it", input: mounted("", `data: {tls.crt: ""}`), want: lines("warning placeholder-secret [argocd helm] Secret/a")},
+		{name: "Helm applies an install hook once", input: mounted(hook("pre-install"), `data: {tls.crt: ""}`), want: lines("warning placeholder-secret [argocd] Secret/a")},
+		{name: "and an upgrade hook again", input: mounted(hook("pre-install,pre-upgrade"), `data: {tls.crt: ""}`), want: lines("warning placeholder-secret [argocd helm] Secret/a")},
+		{name: "a webhook's operator fills it", input: chart(doc("v1", "Secret", "a", "", `data: {ca.crt: ""}`), webhook("", "pods", "")), want: lines("warning placeholder-secret [argocd helm] Secret/a")},
+		{name: "a certificate that the user did not supply", input: chart(doc("v1", "Secret", "ingress-tls", "", `data: {tls.crt: ""}`), deployment("web", "", ""))},
 		{name: "an unused password", input: chart(doc("v1", "Secret", "smtp", "", `data: {password: ""}`), doc("v1", "Secret", "extra", "", "data: null"))},
-		{name: "an unused CA", input: chart(doc("v1", "Secret", "a", "", `data: {ca.crt: "", tls.crt: Yg==}`))},
+		{name: "an unused CA", input: mounted("", `data: {ca.crt: "", tls.crt: Yg==}`)},
 	})
 }
