@@ -99,8 +99,8 @@ type loaded struct {
 	schema string
 }
 
-func newApp(t *testing.T) *app {
-	a := &app{Space: testenv.Namespace(t), db: testenv.Database(t), dir: t.TempDir()}
+func newApp(t *testing.T, db *testenv.DB) *app {
+	a := &app{Space: testenv.Namespace(t), db: db, dir: t.TempDir()}
 	port, err := testenv.FreePort()
 	must(t, err)
 	service := a.Apply(fmt.Sprintf("{apiVersion: v1, kind: Service, metadata: {name: shop}, spec: {ports: [{name: tls, port: %d}]}}", port))

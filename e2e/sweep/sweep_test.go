@@ -9,6 +9,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -20,21 +21,33 @@ import (
 	"github.com/slipway-k8s/slipway/internal/testenv"
 )
 
+// Cases often wait for controllers and caches, so more run at once than there are cores.
+const atOnce = 6
+
 func TestMain(m *testing.M) {
-	// Cases mostly wait for controllers and caches, so more run at once than there are cores.
-	_ = flag.Set("test.parallel", "8")
+	_ = flag.Set("test.parallel", fmt.Sprint(atOnce))
+	_ = os.Setenv("GOGC", "400") // the control plane trades memory for time
 	testenv.Main(m)
 }
 
 func TestInstall(t *testing.T) {
 	t.Parallel()
-	want, writes := newApp(t).deploy(t, "", fault{})
+	// Emptying a database costs a fraction of making one.
+	databases := make(chan *testenv.DB, atOnce)
+	for range atOnce {
+		databases <- testenv.Database(t)
+	}
+	want, writes := newApp(t, testenv.Database(t)).deploy(t, "", fault{})
 	t.Logf("%d cases: %s", len(writes)*len(faults), strings.Join(writes, ", "))
 	for _, write := range writes {
 		for _, f := range faults {
 			t.Run(write+"/"+f.name, func(t *testing.T) {
 				t.Parallel()
-				got, _ := newApp(t).deploy(t, write, f)
+				db := <-databases
+				t.Cleanup(func() { databases <- db })
+				_, err := db.Exec("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+				must(t, err)
+				got, _ := newApp(t, db).deploy(t, write, f)
 				compare(t, want, got)
 			})
 		}
@@ -47,7 +60,7 @@ func TestUpgradeWithARotation(t *testing.T) {
 	for _, f := range faults {
 		t.Run(f.name, func(t *testing.T) {
 			t.Parallel()
-			a := newApp(t)
+			a := newApp(t, testenv.Database(t))
 			a.deploy(t, "", fault{})
 			want, writes := a.deploy(t, "", fault{})
 			t.Logf("%d cases: %s", len(writes), strings.Join(writes, ", "))
