@@ -12,11 +12,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/config"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/report"
-	"github.com/slipway-k8s/slipway/internal/retry"
 	"github.com/slipway-k8s/slipway/migrate"
 )
-
-const statusStep = "status"
 
 // selfMigration is one database's commands, from the first status to finish.
 type selfMigration struct {
@@ -110,57 +107,15 @@ func (m *selfMigration) obeyStatus(
 		// Of a command that was overtaken or cut short, status tells more than a guess would.
 		switch err := m.execute(ctx, command); {
 		case errors.Is(err, child.ErrOvertaken):
-		case err == nil || errors.Is(err, child.ErrLost):
+		case errors.Is(err, child.ErrLost):
+			m.report.Warn(m.object, problem.From(err).Cause.Error(), "")
+			fallthrough
+		case err == nil:
 			ran = append(ran, command)
 		default:
 			return "", nil, err
 		}
 	}
-}
-
-func pause(ctx context.Context, duration time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(duration):
-	}
-}
-
-// status asks until it gets an answer that it knows: the database may not be up yet.
-func (m *selfMigration) status(ctx context.Context) (need config.Need, err error) {
-	status := m.db.Commands.Status
-	cmd := child.Command{
-		Object: m.object, Step: statusStep, Argv: status.Run,
-		NeedsOutput: slices.ContainsFunc(status.States, func(s config.State) bool { return s.Output != "" }),
-		Accepts: func(result child.Result) bool {
-			_, known := migrate.Interpret(status.States, result.ExitCode, result.Output)
-			return known
-		},
-	}
-	var failure error
-	var shownCode int
-	err = retry.Until(ctx, m.report, func() error {
-		result, err := m.runner.Run(ctx, cmd)
-		switch {
-		case err != nil && ctx.Err() != nil && failure != nil:
-			return failure // it says more than the attempt that was cut short
-		case errors.Is(err, child.ErrLost):
-			return problem.Pending(m.object, "status: %w", child.ErrLost)
-		case err != nil:
-			return err
-		}
-		if cmd.Quiet && result.ExitCode != shownCode {
-			child.Show(m.report, cmd, result)
-		}
-		cmd.Quiet, shownCode, m.images = true, result.ExitCode, result.Images
-		var known bool
-		if need, known = migrate.Interpret(status.States, result.ExitCode, result.Output); known {
-			return nil
-		}
-		failure = problem.Pending(m.object, "status %s", result.Ending()).
-			Fix("check that the database is up and the command can reach it; if this answer asks for work, add it to status.states")
-		return failure
-	})
-	return need, err
 }
 
 func (m *selfMigration) execute(ctx context.Context, command config.Need) error {
@@ -183,7 +138,7 @@ func (m *selfMigration) execute(ctx context.Context, command config.Need) error 
 
 // runBlind runs a command that has no status to ask for it or to confirm it.
 func (m *selfMigration) runBlind(ctx context.Context, step string, command config.Need) error {
-	if err := m.execute(ctx, command); err != nil {
+	if err := againIfLost(func() error { return m.execute(ctx, command) }); err != nil {
 		return err
 	}
 	m.tell(outcome(step, m.object, report.Ran, string(command)))

@@ -27,7 +27,6 @@ spec:
 const lockingConnection = "connection: {url: {secret: db, key: uri}}"
 
 // commandApp adds a Deployment, a database, and a folder that the commands run in.
-// Child Jobs need a node, so the end-to-end tests have those.
 type commandApp struct {
 	*app
 	db *testenv.DB

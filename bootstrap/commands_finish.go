@@ -24,12 +24,8 @@ func (r *run) finish(ctx context.Context) error {
 			r.tell(outcome(stepFinish, m.object, report.Skipped, "finish is left to a later run ("+r.noWait+")"))
 			continue
 		}
-		images, err := m.commandImages(ctx)
-		if err != nil {
-			return err
-		}
-		// The lock is not held meanwhile: old pods can take minutes to go.
-		if err := m.awaitRelease(ctx, finishGate{object: m.object, images: images}); err != nil {
+		// Old pods can take minutes to go, so the first wait for them is outside the lock.
+		if err := m.awaitOwnRelease(ctx); err != nil {
 			return err
 		}
 		if err := r.withDatabase(ctx, m.db, m.complete); err != nil {
@@ -39,15 +35,28 @@ func (r *run) finish(ctx context.Context) error {
 	return nil
 }
 
+// complete looks at the pods again just before finish: the lock and status take time, in which a rollback may begin.
 func (m *selfMigration) complete(ctx context.Context) error {
 	if m.db.Commands.Status == nil {
+		if err := m.awaitOwnRelease(ctx); err != nil {
+			return err
+		}
 		return m.runBlind(ctx, stepFinish, config.NeedsFinish)
 	}
-	_, ran, err := m.obeyStatus(ctx, migrate.NextAfterRollout, func(config.Need) error { return nil })
+	_, ran, err := m.obeyStatus(ctx, migrate.NextAfterRollout, func(config.Need) error { return m.awaitOwnRelease(ctx) })
 	if err == nil {
 		m.tellRan(stepFinish, ran)
 	}
 	return err
+}
+
+// awaitOwnRelease waits until every pod runs the image that the commands run in.
+func (m *selfMigration) awaitOwnRelease(ctx context.Context) error {
+	images, err := m.commandImages(ctx)
+	if err != nil {
+		return err
+	}
+	return m.awaitRelease(ctx, finishGate{object: m.object, images: images})
 }
 
 // awaitEarlierRelease waits until it is safe to finish an upgrade that an earlier release made.
@@ -161,11 +170,7 @@ func (m *selfMigration) awaitGate(ctx context.Context, gate finishGate, w worklo
 		}
 	}
 	return retry.Watch(ctx, m.report, func(note func(error)) error {
-		return m.kube.Follow(ctx, ref.Pod, w.ref.Namespace, w.podSelector(), func(objects []kube.Object) (bool, error) {
-			pods, err := kube.DecodeAll[pod](objects)
-			if err != nil {
-				return false, err
-			}
+		return kube.Follow(ctx, m.kube, ref.Pod.Named(w.ref.Namespace, ""), w.podSelector(), func(pods []pod) (bool, error) {
 			verdict := gate.judgePods(w, pods)
 			if verdict != nil {
 				note(verdict)

@@ -3,6 +3,7 @@ package bootstrap
 import (
 	"bytes"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -89,6 +90,16 @@ func (r *run) readToMask(ctx context.Context, at ref.Ref) (data map[string][]byt
 		r.report.Warn(at.String(), "its values cannot be masked: "+problem.From(err).Cause.Error(), problem.From(err).Hint)
 	}
 	return data
+}
+
+// againIfLost repeats a command whose pod was evicted. It is for those that run on every sync, and so are safe to repeat.
+func againIfLost(run func() error) error {
+	const mostAttempts = 3
+	for attempt := 1; ; attempt++ {
+		if err := run(); !errors.Is(err, child.ErrLost) || attempt == mostAttempts {
+			return err
+		}
+	}
 }
 
 func exitsWith(codes ...int) func(child.Result) bool {

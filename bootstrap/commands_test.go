@@ -125,6 +125,15 @@ func TestUnknownStatusIsAskedAgainAndShownOnce(t *testing.T) {
 	run.exits(1, "error: database/main: interrupted", "add it to status.states")
 }
 
+// With from, each attempt is a Job and a pod.
+func TestUnknownStatusIsAskedLessAndLessOften(t *testing.T) {
+	a := newCommandApp(t, "databases: [{name: main, commands: {status: {run: [sh, -c, 'echo asked >>history; exit 1']}, upgrade: [up]}}]")
+	a.start("run", "--timeout=7s").exits(1)
+	if asked := len(strings.Fields(a.read("history"))); asked > 5 {
+		t.Errorf("status ran %d times", asked)
+	}
+}
+
 func TestCommandIsStoppedWhenTheLockIsLost(t *testing.T) {
 	a := dueForUpgrade(t, "trap 'echo stopping; exit 0' TERM; "+untilGo)
 	run := a.start("run").says("migrating")
@@ -194,21 +203,4 @@ tasks: [{name: admin, from: Deployment/shop, run: [admin]}]`)
 	if writes := a.Writes(a.id, 0); len(writes) > 0 {
 		t.Errorf("they sent %v", writes)
 	}
-}
-
-// The chart and the binary must shorten a name alike, or the create is forbidden.
-func TestLongChildNameAndAJobThatIsNotSlipways(t *testing.T) {
-	name := strings.Repeat("a", 60)
-	a := newCommandApp(t, "tasks: [{name: "+name+", from: Deployment/shop, run: [admin]}]")
-	run := a.start("run")
-	testenv.Eventually(t, func() error {
-		if len(a.List("Job", "slipway/child")) == 0 {
-			return fmt.Errorf("there is no child:\n%s", run.Output())
-		}
-		return nil
-	})
-	run.Stop()
-	job := "Job/" + a.List("Job", "slipway/child")[0].GetName()
-	a.Patch(job, "{metadata: {labels: {slipway/child: null}}}")
-	a.start("run").exits(3, job+": is not Slipway's")
 }

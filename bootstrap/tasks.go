@@ -2,7 +2,6 @@ package bootstrap
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/slipway-k8s/slipway/internal/child"
@@ -33,19 +32,13 @@ func (r *run) runTask(ctx context.Context, task config.Task) (action report.Acti
 		return "", "", err
 	}
 	cmd := child.Command{Object: "task/" + task.Name, Step: "run", Argv: task.Run, Accepts: exitsWith(task.SuccessCodes...)}
-	result, err := runAgainIfLost(ctx, runner, cmd)
+	var result child.Result
+	err = againIfLost(func() (err error) {
+		result, err = runner.Run(ctx, cmd)
+		return err
+	})
 	if err != nil {
 		return "", "", err
 	}
 	return report.Ran, fmt.Sprintf("exit %d", result.ExitCode), checkResult(cmd, result)
-}
-
-// runAgainIfLost repeats a task whose pod was evicted.
-func runAgainIfLost(ctx context.Context, runner child.Runner, cmd child.Command) (child.Result, error) {
-	const mostAttempts = 3
-	for attempt := 1; ; attempt++ {
-		if result, err := runner.Run(ctx, cmd); !errors.Is(err, child.ErrLost) || attempt == mostAttempts {
-			return result, err
-		}
-	}
 }

@@ -21,7 +21,8 @@ const (
 )
 
 // ErrLost means that a child was deleted or evicted, so its exit code is unknown or says nothing.
-var ErrLost = errors.New("its pod was deleted before a result could be read")
+// Its text follows the command's name.
+var ErrLost = errors.New("gave no result")
 
 // ErrOvertaken means that a command was not started, because another run's came
 // between it and the step that asked for it.

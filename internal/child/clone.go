@@ -55,6 +55,7 @@ func clone(workload Workload, from config.From) (corev1.PodTemplateSpec, error) 
 		spec.Affinity.PodAntiAffinity = nil
 	}
 	spec.Volumes = mounted(spec)
+	dropRepeats(spec)
 
 	pod.ObjectMeta = metav1.ObjectMeta{Labels: ownLabels(pod.Labels, from), Annotations: ownAnnotations(pod.Annotations, spec)}
 	selector, err := metav1.LabelSelectorAsSelector(&workload.Spec.Selector)

@@ -3,12 +3,12 @@ package child
 import (
 	"bytes"
 	"context"
+	"errors"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/slipway-k8s/slipway/internal/kube"
-	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/ref"
 )
 
@@ -21,6 +21,8 @@ const (
 	logGone = "unable to retrieve container logs for "
 )
 
+var errLogGone = errors.New("its log was removed")
+
 // podLog copies one container's log. Every read starts from the beginning, and
 // skips what has been copied before. A nil podLog has nothing to copy.
 type podLog struct {
@@ -28,19 +30,21 @@ type podLog struct {
 	text *transcript
 	// copied counts the bytes in text, and read those of the present request.
 	copied, read int
-	stop         func()
+	// removed is whether the kubelet has said that it no longer has the container.
+	removed bool
+	stop    func()
 }
 
 // followLog streams the log of the child's pod until finish or close.
 func (w *watched) followLog(ctx context.Context) *podLog {
-	w.Report.Hide(secretsOf(w.pod.container(), w.secretReader(ctx))...)
+	w.runner.Report.Hide(secretsOf(w.pod.container(), w.runner.secretReader(ctx))...)
 	shown := w.cmd
 	if !w.ours {
-		shown = Command{Object: w.cmd.Object, Step: w.job.Annotations[stepAnnotation]}
+		shown = Command{Object: w.cmd.Object, Step: w.job.step()}
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	stopped := make(chan struct{})
-	l := &podLog{kube: w.Kube, text: newTranscript(w.Report, shown), stop: func() { cancel(); <-stopped }}
+	l := &podLog{kube: w.runner.Kube, text: newTranscript(w.runner.Report, shown), stop: func() { cancel(); <-stopped }}
 	go func(p *pod) {
 		defer close(stopped)
 		for ctx.Err() == nil && p.exit() == nil {
@@ -72,7 +76,8 @@ func (l *podLog) copy(ctx context.Context, p *pod, follow bool) error {
 
 func (l *podLog) Write(p []byte) (int, error) {
 	if l.read == 0 && bytes.HasPrefix(p, []byte(logGone)) {
-		return 0, ErrLost
+		l.removed = true
+		return 0, errLogGone
 	}
 	fresh := p[min(len(p), max(0, l.copied-l.read)):]
 	l.read += len(p)
@@ -90,8 +95,8 @@ func (l *podLog) finish(ctx context.Context, p *pod) error {
 	ctx, cancel := context.WithTimeout(ctx, lastReadLimit)
 	defer cancel()
 	err := l.copy(ctx, p, false)
-	if apierrors.IsNotFound(err) || err == nil && l.read == 0 && l.copied > 0 {
-		return problem.Failed("Pod/"+p.Name, "%w", ErrLost)
+	if l.removed || apierrors.IsNotFound(err) || err == nil && l.read == 0 && l.copied > 0 {
+		return errLogGone
 	}
 	return err
 }

@@ -4,11 +4,11 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway-k8s/slipway/internal/kube"
@@ -71,10 +71,16 @@ func digest[T corev1.PodTemplateSpec | []string](value T) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-func (m *manifest) object() (*kube.Object, error) {
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(m)
-	return &kube.Object{Object: fields}, err
+// decodeManifest takes the answer to a request, and returns nil if that has no object.
+func decodeManifest(obj *kube.Object, err error) (*manifest, error) {
+	if err != nil || obj == nil {
+		return nil, err
+	}
+	job, err := kube.Decode[manifest](obj)
+	return &job, err
 }
+
+func (m *manifest) step() string { return m.Annotations[stepAnnotation] }
 
 func (m *manifest) container() corev1.Container { return m.Spec.Template.Spec.Containers[0] }
 
@@ -88,12 +94,9 @@ func (m *manifest) same(other *manifest, annotations ...string) bool {
 	return true
 }
 
-// over returns the condition that says the Job will start no further pod, or nil.
-func (m *manifest) over() *metav1.Condition {
-	for _, condition := range m.Status.Conditions {
-		if (condition.Type == "Failed" || condition.Type == "Complete") && condition.Status == metav1.ConditionTrue {
-			return &condition
-		}
-	}
-	return nil
+// over reports whether the Job will start no further pod.
+func (m *manifest) over() bool {
+	return slices.ContainsFunc(m.Status.Conditions, func(c metav1.Condition) bool {
+		return (c.Type == "Failed" || c.Type == "Complete") && c.Status == metav1.ConditionTrue
+	})
 }

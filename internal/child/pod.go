@@ -2,6 +2,7 @@ package child
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -35,6 +36,51 @@ func (p *pod) over() bool {
 	return p.Status.Phase == corev1.PodFailed || p.Status.Phase == corev1.PodSucceeded
 }
 
+// ended reports whether the command has stopped, or will never start.
+func (p *pod) ended() bool { return p.exit() != nil || p.over() }
+
+// settled reports whether all is known of how the command ended. The kubelet may
+// publish an exit code before the phase, and tells of an eviction only with the phase.
+// A sidecar can hold that back for ever.
+func (p *pod) settled() bool {
+	hasSidecar := slices.ContainsFunc(p.statuses(), func(s corev1.ContainerStatus) bool { return s.State.Running != nil })
+	return p.over() || p.exit() != nil && (hasSidecar || p.DeletionTimestamp != nil)
+}
+
+// disruption returns what stopped the pod from outside, if anything. A program
+// that is told to stop may well exit 0 with its work half done.
+func (p *pod) disruption() string {
+	for _, condition := range p.Status.Conditions {
+		if condition.Type == corev1.DisruptionTarget && condition.Status == corev1.ConditionTrue {
+			return because(condition.Reason, condition.Message)
+		}
+	}
+	if p.DeletionTimestamp != nil {
+		return "its pod was deleted"
+	}
+	return because(p.Status.Reason, p.Status.Message)
+}
+
+// abort returns why an ended pod has no exit code of the command's own, if so.
+func (p *pod) abort() string {
+	if exit := p.exit(); exit != nil {
+		if exit.ExitCode != 0 && slices.Contains([]string{"StartError", "ContainerCannotRun", "ContainerStatusUnknown", "OOMKilled"}, exit.Reason) {
+			return because(exit.Reason, exit.Message)
+		}
+		return ""
+	}
+	for _, status := range p.Status.InitContainerStatuses {
+		if exit := status.State.Terminated; exit != nil && exit.ExitCode != 0 {
+			return fmt.Sprintf("the init container %s exited %d", status.Name, exit.ExitCode)
+		}
+	}
+	return "the pod failed"
+}
+
+func (p *pod) statuses() []corev1.ContainerStatus {
+	return slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses)
+}
+
 // obstacle returns what the pod's own status says keeps it from starting.
 func (p *pod) obstacle() string {
 	for _, condition := range p.Status.Conditions {
@@ -42,7 +88,7 @@ func (p *pod) obstacle() string {
 			return because(condition.Reason, condition.Message)
 		}
 	}
-	for _, status := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
+	for _, status := range p.statuses() {
 		if waiting := status.State.Waiting; waiting != nil && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing" {
 			return because(waiting.Reason, waiting.Message)
 		}

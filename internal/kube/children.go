@@ -45,10 +45,16 @@ func (c *Client) Logs(ctx context.Context, pod ref.Ref, container string, follow
 	return c.explain(ctx, "get", ref.Pod.Named(pod.Namespace, ""), err)
 }
 
-// Follow shows visit the objects that match a label selector: at once, after
-// every change, and every two seconds, until it is done or fails.
-func (c *Client) Follow(ctx context.Context, resource ref.Resource, namespace, labels string, visit func([]Object) (done bool, err error)) error {
-	all := resource.Named(namespace, "")
+// Follow shows visit the objects of a resource and namespace that match a label selector:
+// at once, after every change, and every two seconds, until it is done or fails.
+func Follow[T any](ctx context.Context, c *Client, all ref.Ref, labels string, visit func([]T) (done bool, err error)) error {
+	show := func(objects []Object) (bool, error) {
+		typed, err := DecodeAll[T](objects)
+		if err != nil {
+			return false, err
+		}
+		return visit(typed)
+	}
 	for {
 		list, err := call(ctx, c, "list", all, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.UnstructuredList, error) {
 			return api.List(ctx, metav1.ListOptions{LabelSelector: labels})
@@ -56,10 +62,10 @@ func (c *Client) Follow(ctx context.Context, resource ref.Resource, namespace, l
 		if err != nil {
 			return err
 		}
-		if done, err := visit(list.Items); done || err != nil {
+		if done, err := show(list.Items); done || err != nil {
 			return err
 		}
-		if done, err := c.followFrom(ctx, all, labels, list, visit); done || err != nil {
+		if done, err := c.followFrom(ctx, all, labels, list, show); done || err != nil {
 			return err
 		}
 	}
