@@ -3,7 +3,6 @@ package migrate
 import (
 	"context"
 	"errors"
-	"reflect"
 	"slices"
 	"time"
 
@@ -115,7 +114,7 @@ func (x *executor) commitStep(ctx context.Context, s *script, i int, st *step) e
 		}
 	}
 	deferring := false // an error from now on may be the file's, from a deferred constraint
-	err := x.transact(ctx, st, func() (err error) {
+	err := x.transact(ctx, st, func(notes engine) (err error) {
 		if x.engine.server().pooled {
 			if err := x.repeatSettings(ctx, s, i); err != nil {
 				return err
@@ -131,9 +130,9 @@ func (x *executor) commitStep(ctx context.Context, s *script, i int, st *step) e
 			return err
 		}
 		if ended {
-			return x.record(ctx, s)
+			return x.record(ctx, notes, s)
 		}
-		return x.writeEntry(ctx, s.entry(i+1, stepTodo, x.version))
+		return x.writeEntry(ctx, notes, s.entry(i+1, stepTodo, x.version))
 	})
 	if err != nil && deferring {
 		return statementError{error: err}
@@ -154,7 +153,7 @@ func (x *executor) runAlone(ctx context.Context, s *script, i int, st step) erro
 		return err
 	}
 	// Even the repair of an index is a write, and needs the lock.
-	if err := x.transact(ctx, nil, func() error { return nil }); err != nil {
+	if err := x.transact(ctx, nil, func(engine) error { return nil }); err != nil {
 		return err
 	}
 	entry := s.entry(i, stepRunning, x.version)
@@ -165,7 +164,7 @@ func (x *executor) runAlone(ctx context.Context, s *script, i int, st step) erro
 	// From here on, a cancellation gives the step some time to reach a known state.
 	lasting, cancel := outlive(ctx)
 	defer cancel()
-	if err := x.noteEntry(lasting, s, func() error { return x.writeEntry(lasting, entry) }); err != nil {
+	if err := x.noteEntry(lasting, s, func(notes engine) error { return x.writeEntry(lasting, notes, entry) }); err != nil {
 		return err
 	}
 	running := lasting
@@ -196,14 +195,14 @@ func (x *executor) afterFailure(ctx context.Context, s *script, i int, st step, 
 			return inDoubt(x.journal, "%s failed, and part of it may have taken effect: %s", s.describeStep(i), serverMessage(cause))
 		}
 	}
-	err := x.noteEntry(ctx, s, func() error {
+	err := x.noteEntry(ctx, s, func(notes engine) error {
 		if i > 0 {
-			return x.writeEntry(ctx, s.entry(i, stepTodo, x.version))
+			return x.writeEntry(ctx, notes, s.entry(i, stepTodo, x.version))
 		}
-		if err := x.format.unflag(ctx, x.engine, x.history, x.version); err != nil {
+		if err := x.format.unflag(ctx, notes, x.history, x.version); err != nil {
 			return err
 		}
-		return x.journal.clear(ctx, x.engine)
+		return x.journal.clear(ctx, notes)
 	})
 	if err == nil && i == 0 {
 		x.seen.entry = nil
@@ -212,12 +211,12 @@ func (x *executor) afterFailure(ctx context.Context, s *script, i int, st step, 
 }
 
 // noteEntry writes Slipway's own tables in the middle of a file.
-func (x *executor) noteEntry(ctx context.Context, s *script, write func() error) error {
-	return x.transact(ctx, nil, func() error {
+func (x *executor) noteEntry(ctx context.Context, s *script, write func(notes engine) error) error {
+	return x.transact(ctx, nil, func(notes engine) error {
 		if _, err := x.engine.regain(ctx, s, false); err != nil {
 			return err
 		}
-		return write()
+		return write(notes)
 	})
 }
 
@@ -225,22 +224,22 @@ func (x *executor) createJournal(ctx context.Context) error {
 	if x.seen.hasJournal {
 		return nil
 	}
-	err := x.transact(ctx, nil, func() error { return x.journal.create(ctx, x.engine) })
+	err := x.transact(ctx, nil, func(notes engine) error { return x.journal.create(ctx, notes) })
 	x.seen.hasJournal = err == nil
 	return err
 }
 
-func (x *executor) writeEntry(ctx context.Context, entry journalEntry) error {
+func (x *executor) writeEntry(ctx context.Context, notes engine, entry journalEntry) error {
 	x.seen.entry = &entry
-	if err := x.format.flag(ctx, x.engine, x.history, entry.version); err != nil {
+	if err := x.format.flag(ctx, notes, x.history, entry.version); err != nil {
 		return err
 	}
-	return x.journal.write(ctx, x.engine, entry)
+	return x.journal.write(ctx, notes, entry)
 }
 
-func (x *executor) record(ctx context.Context, s *script) error {
+func (x *executor) record(ctx context.Context, notes engine, s *script) error {
 	if x.seen.entry != nil {
-		if err := x.journal.clear(ctx, x.engine); err != nil {
+		if err := x.journal.clear(ctx, notes); err != nil {
 			return err
 		}
 	}
@@ -248,45 +247,5 @@ func (x *executor) record(ctx context.Context, s *script) error {
 	if n := len(x.result.Files); n == 0 || x.result.Files[n-1] != s.name {
 		x.result.Files = append(x.result.Files, s.name)
 	}
-	return x.format.record(ctx, x.engine, x.history, s.version)
-}
-
-// transact runs work in a transaction under the lock.
-func (x *executor) transact(ctx context.Context, st *step, work func() error) error {
-	if err := x.engine.begin(ctx, st, x.history); err != nil {
-		return err
-	}
-	before := x.seen
-	err := x.unlessMoved(ctx, work)
-	if err == nil {
-		if err = exec(ctx, x.engine, "COMMIT"); err == nil {
-			return nil
-		}
-	}
-	x.seen = before
-	ctx, cancel := outlive(ctx)
-	defer cancel()
-	if x.engine.fault(err) != disconnected {
-		_ = exec(ctx, x.engine, "ROLLBACK") // if it fails, the session is gone and the transaction with it
-	}
-	return err
-}
-
-// unlessMoved runs work unless another run has had a turn. Behind a pooler the lock is free between transactions.
-func (x *executor) unlessMoved(ctx context.Context, work func() error) error {
-	if !x.engine.server().pooled {
-		return work()
-	}
-	now, err := x.observe(ctx)
-	if err != nil {
-		return err
-	}
-	if !reflect.DeepEqual(now, x.seen) {
-		return errLookAgain
-	}
-	if err := work(); err != nil {
-		return err
-	}
-	x.seen, err = x.observe(ctx)
-	return err
+	return x.format.record(ctx, notes, x.history, s.version)
 }

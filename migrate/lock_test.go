@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -198,6 +199,28 @@ func TestNeverCarriesOnWithoutTheLock(t *testing.T) {
 			}).succeeds(t)
 		})
 	}
+}
+
+func TestRunBehindAPoolerIsOvertaken(t *testing.T) {
+	t.Parallel()
+	server := testenv.Database(t)
+	url := testenv.PgBouncer(t, server, "transaction")
+	other := newRunner(t, url, gooseSet())
+	var once sync.Once
+	var otherErr error
+	// Between this run's look at the history and its first file, the other applies them all.
+	r := newRunner(t, testenv.SQLProxy(t, url, func(request []byte) testenv.Cut {
+		if strings.Contains(string(request), "LOCK TABLE") {
+			once.Do(func() { _, otherErr = other.migrate(t.Context()) })
+		}
+		return testenv.NoCut
+	}, nil), gooseSet())
+	result := r.succeeds(t)
+	once.Do(func() { t.Error("the other run never had its turn") })
+	if otherErr != nil || len(result.Files) > 0 {
+		t.Errorf("the other run gave %v, and this one applied %v", otherErr, result.Files)
+	}
+	fromPostgres(server).expect(t, gooseVersions, "0 1 2 10")
 }
 
 func TestThroughPgBouncer(t *testing.T) {

@@ -226,7 +226,7 @@ func (x *executor) applyAll(ctx context.Context, a agenda) error {
 		err = x.dropJournal(ctx) // its entry, if any, is out of date
 	}
 	if err == nil && !x.seen.history.ready {
-		err = x.transact(ctx, nil, func() error { return x.format.initialize(ctx, x.engine, x.history, x.seen.hasTable) })
+		err = x.transact(ctx, nil, func(notes engine) error { return x.format.initialize(ctx, notes, x.history, x.seen.hasTable) })
 	}
 	for i := 0; err == nil && i < len(a.pending); i++ {
 		err = x.applyFile(ctx, x.scripts[a.pending[i].version], first, a.partial)
@@ -242,7 +242,7 @@ func (x *executor) dropJournal(ctx context.Context) error {
 	if !x.seen.hasJournal {
 		return nil
 	}
-	err := x.transact(ctx, nil, func() error { return x.journal.drop(ctx, x.engine) })
+	err := x.transact(ctx, nil, func(notes engine) error { return x.journal.drop(ctx, notes) })
 	if err == nil {
 		x.seen.hasJournal, x.seen.entry = false, nil
 	}
