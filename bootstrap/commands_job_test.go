@@ -174,3 +174,32 @@ func TestLongChildNameAndAJobThatIsNotSlipways(t *testing.T) {
 	a.Patch(job, "{metadata: {labels: {slipway/child: null}}}")
 	a.start("run").exits(3, job+": is not Slipway's")
 }
+
+func TestChartGrantsWhatCommandsNeedInAnotherNamespace(t *testing.T) {
+	name := strings.Repeat("shop.", 12) + "web"
+	other := &app{Space: testenv.Namespace(t), t: t}
+	a := newApp(t, strings.Replace(clonedShop, "Deployment/shop", "{ref: Deployment/"+name+", namespace: "+other.Name+"}", 1)+
+		"workloads: [{kind: Deployment, selector: '!absent'}]")
+	a.Apply(idleShop)
+	other.Apply(strings.Replace(idleShop, "{name: shop}", "{name: "+name+"}", 1))
+	answers := []testenv.Exit{5, 0, 4, 4, 0, 0}
+	history := other.runChildren(func(n int, _ *corev1.Pod) testenv.Exit { return answers[min(n, len(answers))-1] })
+	a.start("run").exits(0, reported("Deployment/shop restarted"), reported("database/main migrated ran finish"))
+	a.wantHistory(history(), "status upgrade status status finish status")
+	if left := other.List("Job", "slipway/child"); len(left) > 0 {
+		t.Errorf("%s was not deleted", left[0].GetName())
+	}
+}
+
+// The error for a lost lock says that the work was stopped, which is not so for a child Job.
+func TestChildThatGoesOnWithoutTheLockIsNamed(t *testing.T) {
+	a := newCommandApp(t, "databases: [{name: main, "+lockingConnection+", commands: {from: Deployment/shop, upgrade: [upgrade]}}]")
+	a.RunKubelet(testenv.Kubelet{})
+	run := a.start("run").says("upgrade is running")
+	_, err := a.db.Exec("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()")
+	a.check(err)
+	run.exits(1, "warning: database/main: upgrade goes on in Job/shop-slipway-main")
+	if a.Get("Job/shop-slipway-main") == nil {
+		t.Fatal("the child was deleted")
+	}
+}

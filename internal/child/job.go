@@ -4,13 +4,13 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/slipway-k8s/slipway/internal/config"
 	"github.com/slipway-k8s/slipway/internal/kube"
-	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/ref"
 	"github.com/slipway-k8s/slipway/internal/report"
 	"github.com/slipway-k8s/slipway/internal/retry"
@@ -110,14 +110,13 @@ func (j *Job) letCollect(ctx context.Context, ended *manifest) {
 // deleted: it could start hours later, beside the pods of another release.
 func (j *Job) abandon(ctx context.Context, w *watched) {
 	w.log.close()
-	if !w.ours || w.obstacle() == "" {
-		return
-	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawLimit)
 	defer cancel()
-	if err := j.Kube.Delete(ctx, j.ref(), w.job.UID); err != nil {
-		j.Report.Warn(j.ref().String(), "may still start, since it could not be deleted: "+problem.From(err).Cause.Error(), "delete it, or run again")
+	if w.ours && w.obstacle() != "" && j.Kube.Delete(ctx, j.ref(), w.job.UID) == nil {
+		return
 	}
+	j.Report.Warn(w.cmd.Object, fmt.Sprintf("%s goes on in %s although this run ends", w.job.step(), j.ref()),
+		"the next run waits for it; to stop it, delete the Job")
 }
 
 func (j *Job) ref() ref.Ref { return ref.Job.Named(j.From.Namespace, j.Name) }

@@ -136,7 +136,7 @@ func (w *watched) progress() error {
 		return problem.Pending(w.cmd.Object, "%s is starting in %s", step, at)
 	}
 	return problem.Pending(w.cmd.Object, "%s is running in %s", step, at).
-		Fix("it goes on even if this run ends, and the next run waits for it; to stop it, end this run and delete the Job")
+		Fix("read its output above; raise timeout if it needs longer")
 }
 
 // result reads how an ended child went.
