@@ -4,7 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
+	"strconv"
 )
 
 // noVersion is the version of a database that has had no migration. Zero is a valid golang-migrate version.
@@ -59,7 +59,7 @@ func (h history) newest() int64 {
 func digest(versions []int64) string {
 	var text []byte
 	for _, version := range versions {
-		text = fmt.Appendf(text, "%d\n", version)
+		text = append(strconv.AppendInt(text, version, 10), '\n')
 	}
 	return shortHash(text)
 }

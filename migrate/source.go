@@ -56,7 +56,7 @@ func Open(dir string, options Options) (*Source, error) {
 		return nil, err
 	}
 	s := &Source{dir: dir, options: options}
-	var numbered []migration
+	numbered := make([]migration, 0, len(names))
 	for _, name := range names {
 		switch file := parseName(name); file.kind {
 		case unrelatedFile:
@@ -73,7 +73,10 @@ func Open(dir string, options Options) (*Source, error) {
 		return nil, err
 	}
 	slices.SortFunc(numbered, func(a, b migration) int {
-		return cmp.Or(cmp.Compare(a.version, b.version), cmp.Compare(a.kind, b.kind), cmp.Compare(a.name, b.name))
+		if a.version != b.version {
+			return cmp.Compare(a.version, b.version)
+		}
+		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.name, b.name))
 	})
 	return s, s.choose(numbered)
 }
@@ -81,6 +84,7 @@ func Open(dir string, options Options) (*Source, error) {
 // choose keeps the files that belong to the format, one for each version.
 func (s *Source) choose(numbered []migration) error {
 	var errs []error
+	s.files = make([]migration, 0, len(numbered))
 	for _, file := range numbered {
 		repeated := len(s.files) > 0 && s.files[len(s.files)-1].version == file.version
 		switch {
