@@ -17,8 +17,8 @@ func TestSwitchingFromAnotherToolKeepsTheLeafAndFailsNoRequest(t *testing.T) {
 	newCA := []string{"Secret/ca created", "Secret/tls updated", webhookRef + " updated"}
 	for name, layout := range map[string]struct {
 		ca, keys string
-		secrets func(cert, key, ca, caKey []byte) string
-		changes []string
+		secrets  func(cert, key, ca, caKey []byte) string
+		changes  []string
 	}{
 		"kube-webhook-certgen": {"secret: ca", "cert: cert, key: key, ca: ca", func(cert, key, ca, _ []byte) string {
 			return secretYAML("tls", "cert", cert, "key", key, "ca", ca)
