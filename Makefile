@@ -16,6 +16,7 @@ STAMP := $(VERSION)$(addprefix +,$(shell git describe --always --dirty --exclude
 BUILD := go build -gcflags='k8s.io/api/...=-l' -ldflags='-s -w -funcalign=4 -X main.version=$(STAMP)'
 # Go's test cache cannot see the programs that the tests start.
 TEST := go test -count=1 $(TESTFLAGS)
+BENCH := go test -run='^$$' -benchtime=1x
 
 .PHONY: help build demo test test-old e2e e2e-old lint schema bench dist dist-check image clean
 
@@ -55,12 +56,15 @@ lint: ## Run go vet and golangci-lint on both modules
 schema: ## Regenerate the JSON Schemas from internal/config
 	go test ./internal/config -run=TestSchemasMatchTheTypes -update
 
-bench: ## Measure Slipway beside goose and the kube-webhook-certgen at $CERTGEN
+# BenchmarkReaction mostly sleeps, so the quick ones run meanwhile.
+bench: build ## Measure Slipway beside goose and the kube-webhook-certgen at $CERTGEN
 	@hack/tools.sh test
-	go test -run='^$$' -bench=. -benchtime=1x ./internal/bench
+	$(BENCH) -bench=Reaction ./internal/bench > bin/reaction.txt & \
+	$(BENCH) -bench=. -skip=Reaction ./internal/bench; others=$$?; \
+	wait $$!; reaction=$$?; cat bin/reaction.txt; exit $$((others || reaction))
 ifeq ($(shell uname -s):$(shell id -u),Linux:0)
 	@hack/tools.sh e2e
-	cd e2e && go test -run='^$$' -bench=. -benchtime=1x .
+	cd e2e && $(BENCH) -bench=. .
 else
 	@echo "Install time was not measured: it needs Linux and root."
 endif

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -67,19 +68,10 @@ func timeInstall(b *testing.B, prepare installer, slipway bool) time.Duration {
 	app.Edit(installTimeChart+"/values.yaml", "enabled: true", fmt.Sprint("enabled: ", slipway))
 	install := prepare(app)
 
+	ctx, cancel := context.WithCancel(b.Context())
+	defer cancel()
 	answered := make(chan time.Time, 1)
-	go func() {
-		// Only the webhook's own answer can deny this.
-		probe := metav1.ObjectMeta{Namespace: app.Namespace, Name: "probe", Labels: map[string]string{"standin/deny": app.Namespace}}
-		for b.Context().Err() == nil {
-			err := app.Client.Create(b.Context(), &corev1.ConfigMap{ObjectMeta: probe}, client.DryRunAll)
-			if err != nil && strings.Contains(err.Error(), "it has the label standin/deny") {
-				answered <- time.Now()
-				return
-			}
-			time.Sleep(50 * time.Millisecond)
-		}
-	}()
+	go func() { answered <- firstAnswer(ctx, app) }()
 	start := time.Now()
 	app.Check(install())
 	select {
@@ -90,5 +82,26 @@ func timeInstall(b *testing.B, prepare installer, slipway bool) time.Duration {
 	case <-time.After(time.Minute):
 		b.Fatal("the install ended, but the webhook does not answer")
 		return 0
+	}
+}
+
+// firstAnswer sends its requests side by side, since one to a Service that is not yet routed hangs until its timeout.
+func firstAnswer(ctx context.Context, app *cluster.App) time.Time {
+	ctx, answered := context.WithCancel(ctx)
+	defer answered()
+	for tick := time.Tick(50 * time.Millisecond); ; {
+		select {
+		case <-ctx.Done():
+			return time.Now()
+		case <-tick:
+		}
+		go func() {
+			// Only the webhook's own answer can deny this.
+			probe := metav1.ObjectMeta{Namespace: app.Namespace, Name: "probe", Labels: map[string]string{"standin/deny": app.Namespace}}
+			err := app.Client.Create(ctx, &corev1.ConfigMap{ObjectMeta: probe}, client.DryRunAll)
+			if err != nil && strings.Contains(err.Error(), "it has the label standin/deny") {
+				answered()
+			}
+		}()
 	}
 }

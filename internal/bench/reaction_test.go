@@ -27,7 +27,7 @@ type waiter struct {
 // From an object or a database being ready to Slipway having exited, after a long wait.
 func BenchmarkReaction(b *testing.B) {
 	var waiters []waiter
-	for range 7 {
+	for range 3 {
 		waiters = append(waiters, awaitObject(b), awaitDatabase(b))
 	}
 	time.Sleep(*idle)
