@@ -47,7 +47,7 @@ func (r *run) advanceCertificates(ctx context.Context, pods progress) error {
 		if err != nil {
 			return nil, err
 		}
-		r.certificates, r.late = decision, o.late
+		r.certificates, r.late, r.lookedAt = decision, o.late, time.Now()
 		for _, warning := range decision.Warnings {
 			r.report.Warn(warning.Object, warning.Message, warning.Fix)
 		}

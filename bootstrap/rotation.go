@@ -3,6 +3,7 @@ package bootstrap
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/slipway-k8s/slipway/internal/report"
 )
@@ -10,6 +11,8 @@ import (
 const (
 	moveHeld = "certificates move to the new CA in a later run, once every pod trusts it"
 	dropHeld = "an earlier CA is dropped in a later run, once no pod can serve its certificates"
+	// justNow spares a run that waited for nothing from reading everything twice.
+	justNow = 10 * time.Millisecond
 )
 
 // rollOut restarts and awaits the workloads until they run the stored
@@ -77,7 +80,7 @@ func (r *run) findStraggler(ctx context.Context) (obstacle string, err error) {
 
 // lookAgain repeats the certificate step, and reports whether pods have anything new to load.
 func (r *run) lookAgain(ctx context.Context, pods progress) (changed bool, err error) {
-	if r.plan {
+	if r.plan || pods.loaded == "" && time.Since(r.lookedAt) < justNow {
 		return false, nil
 	}
 	before := r.certificates.After.Digest()

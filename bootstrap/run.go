@@ -6,6 +6,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/slipway-k8s/slipway/certs"
 	"github.com/slipway-k8s/slipway/internal/config"
@@ -66,6 +67,7 @@ type run struct {
 	// certificates is the last decision about them, and late the targets that it lacked.
 	certificates certs.Decision
 	late         []config.CABundle
+	lookedAt     time.Time
 	// straggler names a verified replica that still serves a certificate of an earlier CA.
 	straggler atomic.Pointer[string]
 	// sources holds each directory of SQL files, by its database's name.
