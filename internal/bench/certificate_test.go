@@ -60,5 +60,5 @@ func createAndPatch(b *testing.B, certgen string, ns *testenv.Space, as testenv.
 	}
 	create := run("create", ns.Expand("--host=shop,shop.$NS.svc"))
 	patch := run("patch", "--webhook-name", ns.Name, "--patch-mutating=false")
-	return cost{create.time + patch.time, max(create.mib, patch.mib)}
+	return cost{time: create.time + patch.time, mib: max(create.mib, patch.mib)}
 }

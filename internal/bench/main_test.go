@@ -17,8 +17,8 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 
 // cost is what one process took.
 type cost struct {
-	time time.Duration
-	mib  float64
+	time, cpu time.Duration
+	mib       float64
 }
 
 var peak = sync.OnceValues(func() (string, error) { return testenv.Build("peak", "./internal/bench/peak") })
@@ -35,7 +35,7 @@ func measure(b *testing.B, argv ...string) cost {
 		b.Fatalf("%v: %v\n%s", argv, err, &log)
 	}
 	var c cost
-	_, err = fmt.Sscan(string(output), &c.time, &c.mib)
+	_, err = fmt.Sscan(string(output), &c.time, &c.cpu, &c.mib)
 	check(b, err)
 	c.mib /= 1 << 20
 	return c

@@ -30,27 +30,30 @@ func BenchmarkMigrations(b *testing.B) {
 	goose, err := testenv.Build("goose", "./internal/bench/goose")
 	check(b, err)
 
+	// Each side keeps its last command, whose database is then up to date.
+	var ours, theirs []string
 	var first, repeat Pairs
-	side := func(first, repeat *[]time.Duration, command func(url string) []string) func() {
+	fresh := func(times *[]time.Duration, command func(url string) []string) func() {
 		return func() {
 			db := testenv.Database(b)
-			argv := command(db.URL)
-			*first = append(*first, measure(b, argv...).time)
-			var again []time.Duration
-			for range 5 {
-				again = append(again, measure(b, argv...).time)
-			}
-			*repeat = append(*repeat, Median(again))
+			*times = append(*times, measure(b, command(db.URL)...).time)
 			_, err := db.Exec(fmt.Sprintf("SELECT FROM t%d", files))
 			check(b, err)
 		}
 	}
-	Alternate(5,
-		side(&first.Ours, &repeat.Ours, func(url string) []string {
+	Alternate(7,
+		fresh(&first.Ours, func(url string) []string {
 			b.Setenv("DATABASE_URL", url)
-			return slipway(b, admin, databaseConfig(dir, "{env: DATABASE_URL}"))
+			ours = slipway(b, admin, databaseConfig(dir, "{env: DATABASE_URL}"))
+			return ours
 		}),
-		side(&first.Theirs, &repeat.Theirs, func(url string) []string { return []string{goose, dir, url} }))
+		fresh(&first.Theirs, func(url string) []string {
+			theirs = []string{goose, dir, url}
+			return theirs
+		}))
+	Alternate(101,
+		func() { repeat.Ours = append(repeat.Ours, measure(b, ours...).time) },
+		func() { repeat.Theirs = append(repeat.Theirs, measure(b, theirs...).time) })
 	first.Report(b, "first")
 	repeat.Report(b, "repeat")
 }

@@ -15,15 +15,17 @@ import (
 
 // 500 certificates, 500 targets and 100 workloads, against a tenth of that.
 func BenchmarkScale(b *testing.B) {
-	var pairs Pairs
+	var wall, cpu Pairs
 	var memory float64
 	Alternate(3, func() {
 		c := install(b, 100)
-		pairs.Ours, memory = append(pairs.Ours, c.time), max(memory, c.mib)
+		wall.Ours, cpu.Ours, memory = append(wall.Ours, c.time), append(cpu.Ours, c.cpu), max(memory, c.mib)
 	}, func() {
-		pairs.Theirs = append(pairs.Theirs, install(b, 10).time)
+		c := install(b, 10)
+		wall.Theirs, cpu.Theirs = append(wall.Theirs, c.time), append(cpu.Theirs, c.cpu)
 	})
-	pairs.Report(b, "tenfold")
+	wall.Report(b, "wall")
+	cpu.Report(b, "cpu")
 	b.ReportMetric(memory, "MiB")
 }
 

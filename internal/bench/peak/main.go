@@ -1,4 +1,4 @@
-// Peak runs a command and prints its wall time in nanoseconds and its peak memory in bytes.
+// Peak runs a command and prints its wall and CPU time in nanoseconds, and its peak memory in bytes.
 // Linux counts a parent's memory towards its child's peak, so the parent must be this small.
 package main
 
@@ -24,5 +24,5 @@ func main() {
 	if runtime.GOOS == "linux" {
 		peak *= 1024
 	}
-	fmt.Fprintln(os.Stdout, elapsed.Nanoseconds(), peak)
+	fmt.Fprintln(os.Stdout, elapsed.Nanoseconds(), (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Nanoseconds(), peak)
 }
