@@ -92,8 +92,8 @@ func (x *executor) tryStep(ctx context.Context, s *script, i int) error {
 	}
 	if safe, err := x.engine.canRollBack(ctx); err != nil {
 		return err
-	} else if !safe && len(st.queries) > 0 {
-		return x.runAlone(ctx, s, i, step{queries: st.queries})
+	} else if (!safe || st.mayCommit) && len(st.queries) > 0 {
+		return x.runAlone(ctx, s, i, step{queries: st.queries, mayCommit: st.mayCommit})
 	}
 	err := x.commitStep(ctx, s, i, st)
 	if err == nil || !st.loose || x.engine.fault(err) != notInTransaction {
@@ -171,7 +171,7 @@ func (x *executor) runAlone(ctx context.Context, s *script, i int, st step) erro
 	if !slices.Contains([]method{askAPerson, compareTable}, st.recovery.method) {
 		running = ctx
 	}
-	if err := x.engine.runAlone(running, st, x.journal.mark(stepDone)); err != nil {
+	if err := x.engine.runAlone(running, st, x.journal.mark(stepDone)+x.engine.server().onlyRow()); err != nil {
 		return x.afterFailure(lasting, s, i, st, entry, err)
 	}
 	return x.commitStep(lasting, s, i, &step{})

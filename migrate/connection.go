@@ -36,7 +36,7 @@ type TLS struct {
 // endpoint is a connection that is ready to be tried.
 type endpoint struct {
 	address string
-	table   string // the history table, if the URL names one as golang-migrate's may
+	table   table // the history table, if the URL names one as golang-migrate's may
 	open    func(context.Context) (engine, error)
 }
 
@@ -78,11 +78,12 @@ type address struct {
 	scheme, user, password string
 	rest                   string // hosts and path
 	params                 map[string]string
-	table                  string
+	table                  table
 }
 
 var (
 	urlScheme   = pattern(`^(?:jdbc:)?([A-Za-z]\w*)(?:\+\w+)?://`)
+	quotedTable = pattern(`^(?:"([^"]+)"\.)?"([^"]+)"$`)
 	keywordForm = pattern(`^\w+\s*=`)
 	// inQuery matches a URL up to an @ that is in a parameter's value.
 	inQuery = pattern(`(?s)^(.*@)?[\w.\[\]-]*(:\d+)?/[^/?@]*\?(.*&)?[\w-]+=[^&]*$`)
@@ -106,6 +107,7 @@ func splitURL(text string) address {
 		u.user, u.password, u.rest = unescape(user), unescape(password), u.rest[at+1:]
 	}
 	var params string
+	var quoted bool
 	u.rest, params, _ = strings.Cut(u.rest, "?")
 	for pair := range strings.SplitSeq(params, "&") {
 		key, value, _ := strings.Cut(pair, "=")
@@ -115,10 +117,16 @@ func splitURL(text string) address {
 		case key == "password":
 			u.password = value
 		case key == "x-migrations-table":
-			u.table = strings.ReplaceAll(value, `"`, "")
+			u.table.name = value
+		case key == "x-migrations-table-quoted":
+			quoted, _ = strconv.ParseBool(value)
 		case key != "" && !strings.HasPrefix(key, "x-"): // the others are golang-migrate's own
 			u.params[key] = value
 		}
+	}
+	// Unless it is told that the name is quoted, golang-migrate takes a dot as part of it.
+	if match := quotedTable().FindStringSubmatch(u.table.name); quoted && match != nil {
+		u.table = table{schema: match[1], name: match[2]}
 	}
 	return u
 }

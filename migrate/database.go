@@ -29,7 +29,7 @@ type Database struct {
 type link struct {
 	Database
 	engine engine
-	table  string
+	table  table
 	note   func(error)
 }
 

@@ -89,6 +89,10 @@ func resumeAt(s *script, e journalEntry, j journal) (int, error) {
 	if !slices.Contains([]string{stepTodo, stepRunning, stepDone}, e.state) {
 		return 0, problem.Refused("", "the state in %s is %q", j, e.state).Fix("set it to todo or done")
 	}
+	if before := (journalEntry{step: e.step, state: stepTodo, checksum: e.checksum}); e.state == stepDone && before.matches(s) && !e.matches(s) {
+		return 0, problem.Refused("", "a statement of %s is marked done, but the file has changed there since", s.name).
+			Fix("restore it; or, to go on with %s, run: %s", s.describeStep(e.step-1), j.mark(stepTodo))
+	}
 	if !e.matches(s) {
 		return 0, problem.Refused("", "%s is partly applied, and that part of the file has changed since", s.name).
 			Fix("restore the part that was applied, or %s", startOver)

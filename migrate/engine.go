@@ -65,6 +65,14 @@ func (s server) ownKey() int64 {
 	return 0x736c6970<<32 | int64(crc32.ChecksumIEEE([]byte(s.database)))
 }
 
+// onlyRow picks the one row of a table with a version, in a way that passes MySQL's sql_safe_updates, which a file may set.
+func (s server) onlyRow() string {
+	if s.dialect == database.DialectMySQL {
+		return " WHERE version >= -1 LIMIT 1"
+	}
+	return ""
+}
+
 type table struct{ schema, name, quoted string }
 
 func (t table) String() string { return t.schema + "." + t.name }

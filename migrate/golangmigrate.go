@@ -112,7 +112,7 @@ func (f golangMigrateFormat) unflag(ctx context.Context, e engine, t table, prev
 func (golangMigrateFormat) flags() bool { return true }
 
 func (golangMigrateFormat) set(ctx context.Context, e engine, t table, version int64, dirty bool) error {
-	text := "DELETE FROM " + t.quoted
+	text := "DELETE FROM " + t.quoted + e.server().onlyRow()
 	if version != noVersion {
 		text += fmt.Sprintf("; INSERT INTO %s (version, dirty) VALUES (%d, %t)", t.quoted, version, dirty)
 	}

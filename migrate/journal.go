@@ -44,7 +44,7 @@ func (s *script) entry(i int, state string, previous int64) journalEntry {
 // matches reports whether the file still says what was, or may have been, applied.
 func (e journalEntry) matches(s *script) bool {
 	before, through, _ := strings.Cut(e.checksum, ":")
-	if e.state == stepRunning {
+	if e.state != stepTodo {
 		return e.step >= 1 && e.step < len(s.sums) && s.sums[e.step] == through
 	}
 	return e.step >= 1 && e.step <= len(s.sums) && s.sums[e.step-1] == before
@@ -80,13 +80,16 @@ func (j journal) read(ctx context.Context, e engine) (*journalEntry, error) {
 }
 
 func (j journal) write(ctx context.Context, e engine, row journalEntry) error {
+	if err := j.clear(ctx, e); err != nil {
+		return err
+	}
 	return exec(ctx, e, fmt.Sprintf(
-		"DELETE FROM %[1]s; INSERT INTO %[1]s (version, previous, step, state, checksum, evidence) VALUES (%[2]d, %d, %d, '%s', '%s', '%s')",
+		"INSERT INTO %s (version, previous, step, state, checksum, evidence) VALUES (%d, %d, %d, '%s', '%s', '%s')",
 		j.quoted, row.version, row.previous, row.step, row.state, row.checksum, row.evidence))
 }
 
 func (j journal) clear(ctx context.Context, e engine) error {
-	return exec(ctx, e, "DELETE FROM "+j.quoted)
+	return exec(ctx, e, "DELETE FROM "+j.quoted+e.server().onlyRow())
 }
 
 // mark is the statement that changes the step's state.

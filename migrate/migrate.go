@@ -1,7 +1,6 @@
 package migrate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -124,12 +123,17 @@ func (x *executor) migrate(ctx context.Context) error {
 
 // locate fixes the history table's schema before any file can change the search path.
 func (x *executor) locate(ctx context.Context) (err error) {
-	name := x.format.tableName(cmp.Or(x.source.options.Table, x.table), x.engine.server())
-	schema, rest, qualified := strings.Cut(name, ".")
-	if qualified {
-		name = rest
-	} else if schema, err = x.engine.schemaOf(ctx, name); err != nil {
-		return err
+	schema, name := x.table.schema, x.table.name
+	if x.source.options.Table != "" || name == "" {
+		schema, name = "", x.format.tableName(x.source.options.Table, x.engine.server())
+		if before, after, qualified := strings.Cut(name, "."); qualified {
+			schema, name = before, after
+		}
+	}
+	if schema == "" {
+		if schema, err = x.engine.schemaOf(ctx, name); err != nil {
+			return err
+		}
 	}
 	x.history = table{schema: schema}.sibling(x.engine, name)
 	x.journal = journalFor(x.engine, x.history)
@@ -246,5 +250,15 @@ func (x *executor) dropJournal(ctx context.Context) error {
 	if err == nil {
 		x.seen.hasJournal, x.seen.entry = false, nil
 	}
-	return err
+	if !isDenied(err) {
+		return err
+	}
+	// An empty journal does no harm, so the user needs no right to drop it.
+	if x.seen.entry == nil {
+		return nil
+	}
+	return x.transact(ctx, nil, func(notes engine) error {
+		x.seen.entry = nil
+		return x.journal.clear(ctx, notes)
+	})
 }

@@ -118,17 +118,23 @@ func (m *mysql) runAlone(ctx context.Context, st step, note string) error {
 	m.transactional = false
 	before, after := "SET @slipway_ran = 0", "\n; SET @slipway_ran = 1; START TRANSACTION; "+note+"; COMMIT"
 	if !st.alone {
-		before += "; START TRANSACTION"
-	} else if !st.recovery.failsCleanly {
+		before += "; START TRANSACTION; SAVEPOINT slipway"
+	} else if !st.recovery.failsCleanly && !st.recovery.queuesCleanly {
 		// Giving up on a lock half-way would leave the step in doubt.
 		before, after = before+", SESSION lock_wait_timeout = DEFAULT", after+"; "+m.settings
 	}
 	if err := exec(ctx, m, before); err != nil {
 		return err
 	}
-	for i, q := range st.queries {
+	queries := st.queries
+	if last := queries[len(queries)-1]; strings.HasPrefix(last.text, "/*") {
+		// The server may pass over a versioned comment, and then takes a semicolon after it for a mistake.
+		last.text = "DO 0"
+		queries = append(slices.Clone(queries), last)
+	}
+	for i, q := range queries {
 		text := q.text
-		if i+1 == len(st.queries) {
+		if i+1 == len(queries) {
 			text += after
 		}
 		if err := exec(ctx, m, text); err != nil {
@@ -148,8 +154,12 @@ func (m *mysql) afterError(ctx context.Context, st step, failure statementError)
 		return nil // only the note failed, and it is about to be written again
 	}
 	if err == nil && !st.alone {
+		// The savepoint is gone if anything has committed.
+		whole := !st.mayCommit || exec(ctx, m, "RELEASE SAVEPOINT slipway") == nil
 		failure.undone, err = m.rollBack(ctx)
+		failure.undone = failure.undone && whole
 	}
+	failure.undone = failure.undone || st.recovery.queuesCleanly && m.fault(failure) == queued
 	if err != nil {
 		return mysqldriver.ErrInvalidConn
 	}

@@ -11,13 +11,13 @@ type mysqlDialect struct{}
 const lastInsertID = "last_insert_id"
 
 var (
-	myTableChange = pattern(`(?i)^(?:(?:CREATE|DROP|ALTER) TABLE (?:IF (?:NOT )?EXISTS )?|(?:CREATE (?:\w+ )?|DROP )INDEX .*? ON )` + sqlName + `( ,)?`)
+	myTableChange = pattern(`(?i)^(?:(?:CREATE|DROP|ALTER) TABLE (?:IF (?:NOT )?EXISTS )?|(?:CREATE (?:\w+ )?|DROP )INDEX .*? ON )` + sqlName)
 	// These can move or lose data and leave the definition as it was.
 	myHiddenChange = pattern(`(?is)\b(RENAME|CHANGE|PARTITION|TABLESPACE)\b|\bDROP\b.*\bADD\b|\bADD\b.*\bDROP\b`)
 	myTemporary    = pattern(`(?i)^(?:CREATE (?:OR REPLACE )?TEMPORARY TABLE (?:IF NOT EXISTS )?|PREPARE )` + sqlName)
 	myAssignment   = pattern(`(?i)(?:\bSET|,)\s*(@[\w$]+)\s*=|(@[\w$]+)\s*:=|\bINTO\s+(@[\w$]+(?:\s*,\s*@[\w$]+)*)`)
 	myVariable     = pattern(`@[\w$]+`)
-	myLoneSetting  = pattern(`\b(AUTOCOMMIT|SQL_LOG_BIN|BINLOG_FORMAT|GTID_\w+|GLOBAL|PERSIST|PASSWORD|ROLE|TRANSACTION)\b`)
+	myLoneSetting  = pattern(`^SET (PASSWORD|(DEFAULT )?ROLE|SESSION TRANSACTION)\b|(^SET|,) (@ @ )?((GLOBAL|PERSIST\w*)[ .]\w+ [=:A-Z]|((SESSION|LOCAL)[ .])?(AUTOCOMMIT|SQL_LOG_BIN|BINLOG_FORMAT|GTID_\w+) [=:])`)
 )
 
 // pieces leaves a query whole unless it has several statements. MySQL commits
@@ -39,7 +39,7 @@ func (d mysqlDialect) pieces(q query, parser *gooseParser) ([]piece, error) {
 	if len(pieces) == 0 || closed && (len(pieces) == 1 || d.gooseAgrees(q.text, statements, parser)) {
 		return pieces, nil
 	}
-	whole := piece{query: pieces[0].query}
+	whole := piece{query: pieces[0].query, several: true}
 	whole.text = q.text[statements[0].start:statements[len(statements)-1].end]
 	if !closed || slices.ContainsFunc(pieces, func(p piece) bool { return p.role != ordinary }) {
 		whole.role = commitsFirst
@@ -51,7 +51,16 @@ func (d mysqlDialect) pieces(q query, parser *gooseParser) ([]piece, error) {
 }
 
 func (d mysqlDialect) gooseAgrees(text string, statements []statement, parser *gooseParser) bool {
-	parts, _, err := parser.parse("-- +goose Up\n" + text[:statements[len(statements)-1].end] + ";\n")
+	// Comments between statements are left out: goose does not know MySQL's kinds.
+	var file strings.Builder
+	file.WriteString("-- +goose Up\n")
+	for i, s := range statements {
+		file.WriteString(text[s.start:s.end] + ";")
+		if i+1 == len(statements) || strings.Contains(text[s.end:statements[i+1].start], "\n") {
+			file.WriteString("\n")
+		}
+	}
+	parts, _, err := parser.parse(file.String())
 	for _, part := range parts {
 		found, closed := outline(part.text, d)
 		if !closed || len(found) > 1 || len(found) > len(statements) {
@@ -84,16 +93,15 @@ func (d mysqlDialect) classify(s statement, q query) (piece, error) {
 	case verb == "USE", verb == "SET" && !strings.HasPrefix(head, "SET STATEMENT "):
 		return d.setting(p, head), nil
 	case oneOf(verb, "INSERT", "REPLACE"):
-		p.defines = []string{lastInsertID}
-		if strings.Contains(strings.ToLower(q.text), lastInsertID) {
-			p.defines = nil // it uses the earlier one
-		}
+		p.defines = append(assignedVariables(q.text), lastInsertID)
 	case oneOf(verb, "UPDATE", "DELETE", "SELECT", "WITH", "DO", "(", "SHOW", "SAVEPOINT", "RELEASE", "ROLLBACK", "DEALLOCATE"), strings.HasPrefix(head, "DROP TEMPORARY "):
 		p.defines = assignedVariables(q.text)
+	case verb == "CALL", verb == "EXECUTE":
+		p.role, p.recovery = mayCommit, recovery{}
 	case verb == "LOCK":
-		p.role, p.recovery = locksTables, recovery{}
+		p.role, p.recovery = opensRun, recovery{}
 	case verb == "UNLOCK":
-		p.role, p.recovery.method = unlocksTables, repeat
+		p.role, p.recovery.method = closesRun, repeat
 	default:
 		p.role, p.recovery = commitsFirst, d.recovery(s, q.text)
 	}
@@ -127,10 +135,15 @@ func (mysqlDialect) recovery(s statement, text string) recovery {
 	case oneOf(verb, "ANALYZE", "OPTIMIZE", "CHECK", "FLUSH"):
 		return recovery{method: repeat, failsCleanly: true}
 	case !oneOf(verb, "CREATE", "ALTER", "DROP", "RENAME", "TRUNCATE", "GRANT", "REVOKE"):
-		return recovery{} // CALL, for one, may commit and then fail
+		return recovery{} // a compound statement, for one, may commit and then fail
+	case verb == "DROP" && strings.Contains(s.head, " ,"): // MariaDB drops those that it can
+		if strings.Contains(strings.ToUpper(s.head), " IF EXISTS ") {
+			return recovery{method: repeat, failsCleanly: true}
+		}
+		return recovery{queuesCleanly: true}
 	}
 	match := myTableChange().FindStringSubmatch(s.head)
-	if match == nil || match[2] != "" || s.verb() == "ALTER" && myHiddenChange().MatchString(text) {
+	if match == nil || s.verb() == "ALTER" && myHiddenChange().MatchString(text) {
 		return recovery{failsCleanly: true}
 	}
 	return recovery{method: compareTable, table: match[1], failsCleanly: true}

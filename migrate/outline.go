@@ -111,6 +111,7 @@ func (o *outliner) word(word string) {
 		} else if o.tokens < headTokens && oneOf(o.first, "CREATE", "ALTER") {
 			o.routine = oneOf(word, "FUNCTION", "PROCEDURE", "TRIGGER", "EVENT") && !oneOf(o.previous, "TABLE", "EXISTS", "COLUMN", "ADD", "ON")
 		}
+	case oneOf(o.previous, "AS") && oneOf(word, "END", "CASE"): // a column's name
 	case oneOf(o.previous, "END") && oneOf(word, "IF", "LOOP", "WHILE", "REPEAT"):
 		o.blocks++ // that END closed something that was not counted
 	case o.opensBody(o.previous, word), oneOf(word, "CASE") && !oneOf(o.previous, "END"):

@@ -7,15 +7,17 @@ import (
 type postgresDialect struct{}
 
 var (
-	pgCreateIndex = pattern(`(?i)^CREATE (?:UNIQUE )?INDEX CONCURRENTLY (?:IF NOT EXISTS )?(?:` + sqlName + ` )??ON (?:ONLY )?` + sqlName)
-	pgDropIndex   = pattern(`(?i)^DROP INDEX CONCURRENTLY (?:IF EXISTS )?` + sqlName)
-	pgRepeatable  = pattern(`(?i)^(VACUUM|REINDEX|CLUSTER|ALTER SYSTEM)\b`)
-	pgAlone       = pattern(`(?i)^(CREATE|DROP) (DATABASE|TABLESPACE) `)
-	pgSetting     = pattern(`(?i)^(SET|RESET|SELECT (pg_catalog\.)?set_config) `)
-	pgPassing     = pattern(`(?i)^SET (LOCAL|CONSTRAINTS) `)
-	pgTemporary   = pattern(`(?i)^(?:CREATE (?:OR REPLACE )?(?:GLOBAL |LOCAL )?TEMP(?:ORARY)? \w+ (?:IF NOT EXISTS )?|CREATE (?:OR REPLACE )?\w+ pg_temp\.|PREPARE |SELECT .* INTO TEMP(?:ORARY)? (?:TABLE )?)` + sqlName)
-	pgBegin       = pattern(`(?i)^(?:BEGIN|START)(?: WORK| TRANSACTION)?(.*)`)
-	pgCopyIn      = pattern(`(?i)\bFROM\s+STDIN\b`)
+	pgCreateIndex   = pattern(`(?i)^CREATE (?:UNIQUE )?INDEX CONCURRENTLY (?:IF NOT EXISTS )?(?:` + sqlName + ` )??ON (?:ONLY )?` + sqlName)
+	pgDropIndex     = pattern(`(?i)^DROP INDEX CONCURRENTLY (?:IF EXISTS )?` + sqlName)
+	pgRepeatable    = pattern(`(?i)^(VACUUM|REINDEX|CLUSTER|ALTER SYSTEM)\b`)
+	pgAlone         = pattern(`(?i)^(CREATE|DROP) (DATABASE|TABLESPACE) `)
+	pgSetting       = pattern(`(?i)^(SET|RESET|SELECT (pg_catalog\.)?set_config) `)
+	pgPassing       = pattern(`(?i)^SET (LOCAL|CONSTRAINTS) `)
+	pgTemporary     = pattern(`(?i)^(?:CREATE (?:OR REPLACE )?(?:GLOBAL |LOCAL )?TEMP(?:ORARY)? \w+ (?:IF NOT EXISTS )?|CREATE (?:OR REPLACE )?\w+ pg_temp\.|PREPARE |SELECT .* INTO TEMP(?:ORARY)? (?:TABLE )?)` + sqlName)
+	pgBegin         = pattern(`(?i)^(?:BEGIN|START)(?: WORK| TRANSACTION)?(.*)`)
+	pgHiddenSetting = pattern(`(?i)\bSET\s+(SESSION\s+)?(search_path\b|(ROLE|SCHEMA|AUTHORIZATION|TIME\s+ZONE)\s+[^=\s]|\w+\s+TO\b)|\bset_config\s*\(`)
+	pgReadOnly      = pattern(`(?i)\bREAD\s+ONLY\b`)
+	pgCopyIn        = pattern(`(?i)\bFROM\s+STDIN\b`)
 )
 
 // pieces leaves a query whole, but for taking its BEGINs and COMMITs out.
@@ -63,12 +65,12 @@ func (d postgresDialect) classify(s statement, q query) (piece, error) {
 	case verb == "BEGIN" || verb == "START":
 		p.role, p.text = opens, ""
 		if modes := pgBegin().FindStringSubmatch(s.head); modes != nil && modes[1] != "" {
-			p.text = "SET TRANSACTION" + modes[1]
+			p.text = writable("SET TRANSACTION" + modes[1])
 		}
 	case (verb == "COMMIT" || verb == "END") && commitWords().MatchString(head):
 		p.role = commitRole(head)
 	case strings.HasPrefix(head, "SET TRANSACTION "):
-		p.role = setsModes
+		p.role, p.text = setsModes, writable(p.text)
 	case pgSetting().MatchString(head):
 		if !pgPassing().MatchString(head) {
 			p.settings = []string{q.text}
@@ -77,12 +79,18 @@ func (d postgresDialect) classify(s statement, q query) (piece, error) {
 		if match := pgTemporary().FindStringSubmatch(s.head); match != nil {
 			p.defines = []string{bare(match[1])}
 		}
+		if oneOf(verb, "DO", "SELECT", "WITH") && pgHiddenSetting().MatchString(q.text) {
+			p.defines = append(p.defines, hiddenSetting)
+		}
 		p.inert = p.defines == nil && oneOf(verb, "CREATE", "ALTER", "DROP", "COMMENT", "GRANT", "REVOKE", "INSERT", "UPDATE", "DELETE") &&
 			!strings.Contains(strings.ToLower(q.text), "select")
 		p.role, p.recovery = d.outsideTransactions(s.head, head)
 	}
 	return p, nil
 }
+
+// writable lets a read-only transaction carry the note that it ran.
+func writable(modes string) string { return pgReadOnly().ReplaceAllString(modes, "READ WRITE") }
 
 // outsideTransactions knows the common statements that refuse a transaction. The server points out the others.
 func (postgresDialect) outsideTransactions(head, upper string) (role, recovery) {
@@ -132,10 +140,7 @@ func (postgresDialect) token(text string) (tokenKind, int) {
 	case text[0] == '"':
 		return otherToken, quotedLength(text, false)
 	case len(text) > 1 && text[0]|0x20 == 'e' && text[1] == '\'':
-		if n := quotedLength(text[1:], true); n > 0 {
-			return stringToken, n + 1
-		}
-		return stringToken, -1
+		return stringToken, escapeStringLength(text)
 	case text[0] == '$':
 		n := 1
 		for n < len(text) && text[n] != '$' && isWordByte(text[n]) {
@@ -147,6 +152,23 @@ func (postgresDialect) token(text string) (tokenKind, int) {
 		return otherToken, n
 	}
 	return plainToken(text)
+}
+
+// stringGoesOn matches what joins two parts of one string, the second of which takes escapes as the first does.
+var stringGoesOn = pattern(`^[ \t]*(--.*)?\n(\s|--.*\n)*'`)
+
+func escapeStringLength(text string) int {
+	for at := 1; ; {
+		n := quotedLength(text[at:], true)
+		if n < 0 {
+			return -1
+		}
+		gap := stringGoesOn().FindString(text[at+n:])
+		if gap == "" {
+			return at + n
+		}
+		at += n + len(gap) - 1
+	}
 }
 
 func nestedCommentLength(text string) int {

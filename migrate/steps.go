@@ -2,8 +2,6 @@ package migrate
 
 import (
 	"fmt"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/problem"
@@ -21,6 +19,8 @@ type query struct {
 	text string
 	line int
 	head string // of its first statement
+	// renews names what it defines, if it is one statement.
+	renews []string
 }
 
 // piece is a query and what it does to the session.
@@ -44,8 +44,9 @@ const (
 	chains            // COMMIT AND CHAIN
 	standsAlone       // no transaction can hold it
 	commitsFirst      // the same, and it commits one that is open
-	locksTables       // nothing else can be written until unlocksTables
-	unlocksTables
+	opensRun          // it and all up to closesRun are one step that stands alone, as under LOCK TABLES
+	closesRun
+	mayCommit // CALL: it belongs to an open transaction, but may end it
 )
 
 // recovery says how to learn what became of a statement that ran outside a transaction.
@@ -54,6 +55,8 @@ type recovery struct {
 	table, index string // as written
 	// failsCleanly means that an error from the server proves that it did nothing.
 	failsCleanly bool
+	// queuesCleanly means that a lock timeout, at least, does.
+	queuesCleanly bool
 }
 
 type method int
@@ -72,6 +75,8 @@ type step struct {
 	queries []query
 	modes   []string
 	alone   bool
+	// mayCommit marks a transaction that one of its statements may end, so it is announced in the journal.
+	mayCommit bool
 	// loose marks a statement that the file leaves outside any transaction. It gets
 	// one all the same, unless the server objects.
 	loose bool
@@ -109,7 +114,7 @@ func compile(file migration, text string, f format, d dialect, parser *goosePars
 		// What precedes a BEGIN or COMMIT in the same query belongs to that transaction.
 		inTransaction = began || len(queries) == 1 && len(pieces) > 1
 	}
-	s := &script{migration: file, steps: group(pieces, inTransaction), sums: []string{shortHash(nil)}}
+	s := &script{migration: file, steps: group(joinPrepared(pieces), inTransaction), sums: []string{shortHash(nil)}}
 	for i, st := range s.steps {
 		data := []byte(s.sums[i])
 		for _, q := range st.queries {
@@ -130,12 +135,12 @@ func group(pieces []piece, inTransaction bool) []step {
 			steps, open = append(steps, open), step{}
 		}
 	}
-	locked := false
+	inRun := false
 	for _, p := range pieces {
 		switch {
-		case locked:
+		case inRun:
 			open.add(p)
-			if locked = p.role != unlocksTables; !locked {
+			if inRun = p.role != closesRun; !inRun {
 				flush()
 			}
 		case p.role == opens || p.role == setsModes:
@@ -146,8 +151,9 @@ func group(pieces []piece, inTransaction bool) []step {
 		case p.role == commits || p.role == chains:
 			flush()
 			open, inTransaction = step{}, p.role == chains
-		case p.role == ordinary || p.role == standsAlone && inTransaction:
+		case p.role == ordinary || (p.role == standsAlone || p.role == mayCommit) && inTransaction:
 			open.add(p)
+			open.mayCommit = open.mayCommit || p.role == mayCommit
 			if !inTransaction {
 				open.loose, open.recovery = !p.several, p.recovery
 				flush()
@@ -156,7 +162,7 @@ func group(pieces []piece, inTransaction bool) []step {
 			flush()
 			open.add(p)
 			open.alone, open.recovery = true, p.recovery
-			if locked = p.role == locksTables; !locked {
+			if inRun = p.role == opensRun; !inRun {
 				flush()
 			}
 		}
@@ -170,6 +176,9 @@ func group(pieces []piece, inTransaction bool) []step {
 
 func (s *step) add(p piece) {
 	if p.text != "" {
+		if !p.several {
+			p.renews = p.defines
+		}
 		s.queries = append(s.queries, p.query)
 	}
 	s.active = s.active || !p.inert
@@ -207,24 +216,6 @@ func (s *script) settingsBefore(i int) []string {
 		settings = append(settings, st.settings...)
 	}
 	return settings
-}
-
-// lostBefore returns something that steps from i on use and that lived only in the session of earlier ones.
-func (s *script) lostBefore(i int) (name string, lost bool) {
-	for _, earlier := range s.steps[:i] {
-		for _, name := range earlier.defines {
-			use := regexp.MustCompile(`(?i)(^|[^\w@])` + regexp.QuoteMeta(strings.ToValidUTF8(name, "")) + `(\W|$)`)
-			for _, later := range s.steps[i:] {
-				if slices.Contains(later.defines, name) {
-					break
-				}
-				if slices.ContainsFunc(later.queries, func(q query) bool { return use.MatchString(q.text) }) {
-					return name, true
-				}
-			}
-		}
-	}
-	return "", false
 }
 
 // sqlName matches a name in a statement's head, quoted or qualified or not.
