@@ -191,7 +191,6 @@ func TestChartGrantsWhatCommandsNeedInAnotherNamespace(t *testing.T) {
 	}
 }
 
-// The error for a lost lock says that the work was stopped, which is not so for a child Job.
 func TestChildThatGoesOnWithoutTheLockIsNamed(t *testing.T) {
 	a := newCommandApp(t, "databases: [{name: main, "+lockingConnection+", commands: {from: Deployment/shop, upgrade: [upgrade]}}]")
 	a.RunKubelet(testenv.Kubelet{})

@@ -139,7 +139,7 @@ func TestCommandIsStoppedWhenTheLockIsLost(t *testing.T) {
 	run := a.start("run").says("migrating")
 	_, err := a.db.Exec("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()")
 	a.check(err)
-	run.exits(1, "upgrade | stopping", "so the work under it was stopped")
+	run.exits(1, "upgrade | stopping", "so this run stops")
 }
 
 func TestLockIsHeldUntilASignalledCommandHasEnded(t *testing.T) {

@@ -83,11 +83,14 @@ func (r *run) addressesOf(ctx context.Context, server clientConfig) ([]string, e
 	}
 
 	objects, err := r.kube.List(ctx, ref.EndpointSlice, at.Namespace, kube.Selector{Labels: "kubernetes.io/service-name=" + at.Name})
+	if err != nil {
+		return nil, err
+	}
+	endpoints, err := kube.DecodeAll[endpointSlice](objects)
 	var addresses []string
-	for j := 0; j < len(objects) && err == nil; j++ {
-		var slice endpointSlice
+	for _, slice := range endpoints {
 		// A dual-stack Service lists each replica once per family.
-		if slice, err = kube.Decode[endpointSlice](&objects[j]); len(svc.Spec.IPFamilies) < 2 || slice.AddressType == svc.Spec.IPFamilies[0] {
+		if len(svc.Spec.IPFamilies) < 2 || slice.AddressType == svc.Spec.IPFamilies[0] {
 			addresses = append(addresses, slice.ready(svc.Spec.Ports[i].Name)...)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/kube"
@@ -70,14 +71,11 @@ func (r *run) withPodCause(ctx context.Context, w workload, verdict error) error
 
 func (r *run) podsOf(ctx context.Context, w workload) ([]pod, error) {
 	objects, err := r.kube.List(ctx, ref.Pod, w.ref.Namespace, kube.Selector{Labels: w.podSelector()})
-	var pods []pod
-	for i := 0; i < len(objects) && err == nil; i++ {
-		var p pod
-		if p, err = kube.Decode[pod](&objects[i]); w.owns(p) {
-			pods = append(pods, p)
-		}
+	if err != nil {
+		return nil, err
 	}
-	return pods, err
+	pods, err := kube.DecodeAll[pod](objects)
+	return slices.DeleteFunc(pods, func(p pod) bool { return !w.owns(p) }), err
 }
 
 // awaitOldPods waits for the pods with older Secrets to finish terminating: a

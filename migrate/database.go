@@ -197,7 +197,7 @@ func (l *link) keepAlive(ctx context.Context, stop <-chan struct{}) error {
 		err := exec(beat, l.engine, "SELECT 1")
 		cancel()
 		if err != nil {
-			return problem.Failed(l.Name, "%w, so the work under it was stopped: %s", errLockLost, serverMessage(err)).
+			return problem.Failed(l.Name, "%w, so this run stops: %s", errLockLost, serverMessage(err)).
 				Fix("run again; if it keeps happening, look at the database's log")
 		}
 	}

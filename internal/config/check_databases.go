@@ -38,7 +38,7 @@ func (c checker) database(db *Database) {
 }
 
 func (c checker) connection(conn *Connection) {
-	for _, value := range conn.values() {
+	for _, value := range conn.Values() {
 		c.value(value)
 	}
 	if !conn.URL.IsSet() && !conn.Host.IsSet() && !c.unread[c.places[&conn.Host].path] {

@@ -1,6 +1,10 @@
 package config
 
-import "github.com/slipway-k8s/slipway/internal/ref"
+import (
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/ref"
+)
 
 // SetHome clears every namespace that is the Job's own, so that one object has one
 // reference however it was written. Only then do all repeats show, so it checks again.
@@ -35,6 +39,28 @@ func (c *Config) VerifyTargets() []VerifyTarget {
 	return targets
 }
 
+// NamesSecret reports whether a sync run has the right to read the Secret anyway.
+func (c *Config) NamesSecret(secret ref.Ref) bool {
+	var named []ref.Ref
+	if c.CA != nil {
+		named = append(named, c.CA.Ref())
+	}
+	each(c.Secrets, func(s *Secret) { named = append(named, s.Ref()) })
+	each(c.Certificates, func(cert *Certificate) { named = append(named, cert.Ref()) })
+	each(c.WaitFor, func(w *Wait) { named = append(named, w.Ref()) })
+	each(c.Workloads, func(w *Workload) {
+		each(w.Secrets, func(name *string) { named = append(named, ref.Secret.Named(w.Namespace, *name)) })
+	})
+	each(c.Databases, func(db *Database) {
+		if db.Connection != nil {
+			for _, value := range db.Connection.Values() {
+				named = append(named, ref.Secret.Named(value.Namespace, value.Secret))
+			}
+		}
+	})
+	return slices.Contains(named, secret)
+}
+
 func (c *Config) namespaces() []*string {
 	var all []*string
 	target := func(t *Target) { all = append(all, &t.Namespace) }
@@ -59,7 +85,7 @@ func (c *Config) namespaces() []*string {
 			from(db.Commands.From)
 		}
 		if db.Connection != nil {
-			for _, value := range db.Connection.values() {
+			for _, value := range db.Connection.Values() {
 				all = append(all, &value.Namespace)
 			}
 		}
@@ -67,6 +93,7 @@ func (c *Config) namespaces() []*string {
 	return all
 }
 
-func (c *Connection) values() []*Value {
+// Values returns each field that may come from a Secret, a file or a variable.
+func (c *Connection) Values() []*Value {
 	return []*Value{&c.URL, &c.Host, &c.Port, &c.Database, &c.User, &c.Password, &c.TLS.CA, &c.TLS.Cert, &c.TLS.Key}
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
+	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -113,4 +115,29 @@ func (c *Client) Username(ctx context.Context) (string, error) {
 		} `json:"status"`
 	}](obj)
 	return review.Status.UserInfo.Username, err
+}
+
+// Delete removes the object with that UID and what it owns. It is no error if
+// the object is gone, or if another has taken its name.
+func (c *Client) Delete(ctx context.Context, r ref.Ref, uid types.UID) error {
+	background := metav1.DeletePropagationBackground // a Job's default is to orphan its pods
+	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}, PropagationPolicy: &background}
+	_, err := call(ctx, c, "delete", r, func(ctx context.Context, api dynamic.ResourceInterface) (struct{}, error) {
+		return struct{}{}, api.Delete(ctx, r.Name, options)
+	})
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		return nil
+	}
+	return err
+}
+
+// Logs copies a container's log from its start, and with follow until the container ends.
+func (c *Client) Logs(ctx context.Context, pod ref.Ref, container string, follow bool, to io.Writer) error {
+	stream, err := c.rest.Get().AbsPath("/api/v1/namespaces", c.NamespaceOr(pod.Namespace), "pods", pod.Name, "log").
+		Param("container", container).Param("follow", strconv.FormatBool(follow)).SetHeader("Accept", "*/*").Stream(ctx)
+	if err == nil {
+		defer stream.Close()
+		_, err = io.Copy(to, stream)
+	}
+	return c.explain(ctx, "get", ref.Pod.Named(pod.Namespace, ""), err)
 }

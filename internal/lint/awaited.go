@@ -80,7 +80,7 @@ func (j *slipwayJob) prerequisites() []mention {
 
 func (j *slipwayJob) connectsThrough(c *config.Connection) []mention {
 	var all []mention
-	for _, v := range []config.Value{c.URL, c.Host, c.Port, c.Database, c.User, c.Password, c.TLS.CA, c.TLS.Cert, c.TLS.Key} {
+	for _, v := range c.Values() {
 		all = append(all, j.mention("connection", config.Target{Object: ref.Secret.Named("", v.Secret), Namespace: v.Namespace})...)
 	}
 	for _, host := range append(hostsInText(c.URL.Literal), c.Host.Literal) {

@@ -2,15 +2,11 @@ package kube
 
 import (
 	"context"
-	"io"
 	"slices"
-	"strconv"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 
@@ -19,31 +15,6 @@ import (
 
 // revisitAfter is how often Follow calls back when nothing changes.
 const revisitAfter = 2 * time.Second
-
-// Delete removes the object with that UID and what it owns. It is no error if
-// the object is gone, or if another has taken its name.
-func (c *Client) Delete(ctx context.Context, r ref.Ref, uid types.UID) error {
-	background := metav1.DeletePropagationBackground // a Job's default is to orphan its pods
-	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}, PropagationPolicy: &background}
-	_, err := call(ctx, c, "delete", r, func(ctx context.Context, api dynamic.ResourceInterface) (struct{}, error) {
-		return struct{}{}, api.Delete(ctx, r.Name, options)
-	})
-	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
-		return nil
-	}
-	return err
-}
-
-// Logs copies a container's log from its start, and with follow until the container ends.
-func (c *Client) Logs(ctx context.Context, pod ref.Ref, container string, follow bool, to io.Writer) error {
-	stream, err := c.rest.Get().AbsPath("/api/v1/namespaces", c.NamespaceOr(pod.Namespace), "pods", pod.Name, "log").
-		Param("container", container).Param("follow", strconv.FormatBool(follow)).SetHeader("Accept", "*/*").Stream(ctx)
-	if err == nil {
-		defer stream.Close()
-		_, err = io.Copy(to, stream)
-	}
-	return c.explain(ctx, "get", ref.Pod.Named(pod.Namespace, ""), err)
-}
 
 // Follow shows visit the objects of a resource and namespace that match a label selector:
 // at once, after every change, and every two seconds, until it is done or fails.
@@ -108,16 +79,4 @@ func (c *Client) followFrom(ctx context.Context, all ref.Ref, labels string, lis
 			return done, err
 		}
 	}
-}
-
-// DecodeAll is Decode for a list.
-func DecodeAll[T any](objects []Object) ([]T, error) {
-	typed := make([]T, len(objects))
-	for i := range objects {
-		var err error
-		if typed[i], err = Decode[T](&objects[i]); err != nil {
-			return nil, err
-		}
-	}
-	return typed, nil
 }
