@@ -41,7 +41,7 @@ func BenchmarkInstall(b *testing.B) {
 		if paired {
 			theirs = func() { pairs.Theirs = append(pairs.Theirs, timeInstall(b, c.prepare, false)) }
 		}
-		bench.Alternate(3, func() { pairs.Ours = append(pairs.Ours, timeInstall(b, c.prepare, true)) }, theirs)
+		bench.Alternate(7, func() { pairs.Ours = append(pairs.Ours, timeInstall(b, c.prepare, true)) }, theirs)
 		b.Log(c.name, "Slipway", pairs.Ours, "certgen", pairs.Theirs)
 		pairs.Report(b, c.name)
 	}
