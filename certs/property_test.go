@@ -32,13 +32,21 @@ type world struct {
 	pods [][]LeafState
 	// forced says that a leaf had to be replaced after the key that its peers trust was gone.
 	forced bool
+	// verdicts saves checking the same signatures after every write.
+	verdicts map[trial]bool
+}
+
+type trial struct {
+	cert, bundle string
+	at           time.Time
 }
 
 func newWorld(t *rapid.T) *world {
 	w := &world{
-		now:   time.Now(),
-		state: State{Leaves: make([]LeafState, 2), Bundles: [][][]byte{{nil}, {nil}}},
-		pods:  make([][]LeafState, 2),
+		now:      time.Now(),
+		state:    State{Leaves: make([]LeafState, 2), Bundles: [][][]byte{{nil}, {nil}}},
+		pods:     make([][]LeafState, 2),
+		verdicts: map[trial]bool{},
 		spec: Spec{
 			CA: CASpec{Name: "ca", Validity: 90 * day, Generation: 1, MinOverlap: rapid.SampledFrom([]time.Duration{0, day}).Draw(t, "overlap")},
 			Leaves: []LeafSpec{
@@ -58,7 +66,11 @@ func newWorld(t *rapid.T) *world {
 }
 
 func (w *world) trusted(served LeafState, bundle []byte) bool {
-	return pki.Verify(served.Cert, bundle, "", w.now) == nil
+	key := trial{string(served.Cert), string(bundle), w.now}
+	if _, known := w.verdicts[key]; !known {
+		w.verdicts[key] = pki.Verify(served.Cert, bundle, "", w.now) == nil
+	}
+	return w.verdicts[key]
 }
 
 // run does what a run does, and is killed after so many writes and rollout steps.

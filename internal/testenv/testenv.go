@@ -7,10 +7,13 @@ package testenv
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -106,6 +109,8 @@ var exit struct {
 // Main runs a package's tests and then stops what they shared.
 func Main(m interface{ Run() int }) {
 	exit.inMain = true
+	// These tests spend much of their time waiting, so more of them fit than there are cores.
+	_ = flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0)))
 	code := m.Run()
 	exit.Lock()
 	for _, stop := range slices.Backward(exit.stops) {
