@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"crypto/x509"
 	"encoding/pem"
-	"flag"
 	"fmt"
 	"maps"
 	"os"
@@ -21,11 +20,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/testenv"
 )
 
-// Cases often wait for controllers and caches, so more run at once than there are cores.
-const atOnce = 6
-
 func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", fmt.Sprint(atOnce))
 	_ = os.Setenv("GOGC", "400") // the control plane trades memory for time
 	testenv.Main(m)
 }
@@ -33,8 +28,8 @@ func TestMain(m *testing.M) {
 func TestInstall(t *testing.T) {
 	t.Parallel()
 	// Emptying a database costs a fraction of making one.
-	databases := make(chan *testenv.DB, atOnce)
-	for range atOnce {
+	databases := make(chan *testenv.DB, testenv.AtOnce)
+	for range testenv.AtOnce {
 		databases <- testenv.Database(t)
 	}
 	want, writes := newApp(t, testenv.Database(t)).deploy(t, "", fault{})

@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"sync"
@@ -21,6 +20,10 @@ import (
 
 // Patience bounds every wait. It is generous because it only matters to a failing test.
 const Patience = 2 * time.Minute
+
+// AtOnce is how many of a package's tests run side by side. They often wait for
+// controllers and caches, so it does not follow the number of cores.
+const AtOnce = 6
 
 var root = sync.OnceValues(func() (string, error) {
 	dir, err := os.Getwd()
@@ -109,8 +112,7 @@ var exit struct {
 // Main runs a package's tests and then stops what they shared.
 func Main(m interface{ Run() int }) {
 	exit.inMain = true
-	// These tests spend much of their time waiting, so more of them fit than there are cores.
-	_ = flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0)))
+	_ = flag.Set("test.parallel", strconv.Itoa(AtOnce))
 	code := m.Run()
 	exit.Lock()
 	for _, stop := range slices.Backward(exit.stops) {
