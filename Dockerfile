@@ -6,7 +6,9 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-ARG TARGETOS TARGETARCH VERSION
+ARG TARGETOS
+ARG TARGETARCH
+ARG VERSION
 # The flags are the Makefile's, and keep the binary small.
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath \
     -gcflags='k8s.io/api/...=-l' -ldflags="-s -w -funcalign=4 -X main.version=$VERSION" -o /out/slipway .
