@@ -71,7 +71,7 @@ linters:
           files: ["**/bootstrap/internal/**", "!$test"]
           deny:
             - {pkg: github.com/slipway-k8s/slipway/bootstrap/internal/objects, desc: only bootstrap calls this step}
-            - {pkg: github.com/slipway-k8s/slipway/bootstrap/internal/schema, desc: only bootstrap calls this step}
+            - {pkg: github.com/slipway-k8s/slipway/bootstrap/internal/databases, desc: only bootstrap calls this step}
             - {pkg: github.com/slipway-k8s/slipway/bootstrap/internal/verify, desc: only bootstrap calls this step}
     forbidigo:
       analyze-types: true

@@ -7,8 +7,8 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/slipway-k8s/slipway/internal/child"
 	"github.com/slipway-k8s/slipway/internal/cli"
+	"github.com/slipway-k8s/slipway/internal/retry"
 )
 
 // version is set by the linker.
@@ -20,7 +20,7 @@ func main() {
 	// Under app.image the stop signal is that image's, and some use QUIT.
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGQUIT)
 	go func() {
-		cancel(child.Signalled{Signal: <-signals})
+		cancel(retry.Signalled{Signal: <-signals})
 		signal.Stop(signals) // a second signal ends the process at once
 	}()
 	os.Exit(cli.Main(ctx, version, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))

@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/slipway-k8s/slipway/bootstrap/internal/schema"
+	"github.com/slipway-k8s/slipway/bootstrap/internal/databases"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/step"
 	"github.com/slipway-k8s/slipway/internal/config"
 	"github.com/slipway-k8s/slipway/internal/kube"
@@ -52,16 +52,8 @@ func Rules(cfg *Config, mode Mode) []Role {
 	return rights.For(cfg, rights.Options{Modes: []Mode{cmp.Or(mode, Sync)}})
 }
 
-// Run is Apply with a client and a reporter of the caller's own, and no timeout but that of ctx.
-//
-// Deprecated: use [Apply] or [Plan], whose arguments another module can make.
-func Run(ctx context.Context, cfg *Config, client *kube.Client, reporter *report.Reporter, o Options) error {
-	_, err := execute(ctx, cfg, client, reporter, o)
-	return err
-}
-
 // CheckFiles parses the config's SQL files, without a database. A directory that is absent
 // gets a warning, since it may exist only in the Job. The reporter may be nil.
 func CheckFiles(cfg *Config, reporter *report.Reporter) error {
-	return schema.CheckFiles(cfg, reporter)
+	return databases.CheckFiles(cfg, reporter)
 }

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"maps"
 
+	"github.com/slipway-k8s/slipway/bootstrap/internal/databases"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/objects"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/rollout"
-	"github.com/slipway-k8s/slipway/bootstrap/internal/schema"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/secrets"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/step"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/trust"
@@ -17,7 +17,7 @@ import (
 // plan follows the order of a run, without the steps that only wait. A step that acts
 // outside the cluster, where the read-only client would not stop it, has a preview instead.
 func plan(ctx context.Context, env step.Env) (Result, error) {
-	sources, err := schema.Open(env)
+	sources, err := databases.Open(env)
 	if err := errors.Join(err, rollout.CheckHoldKey(env)); err != nil {
 		return Result{}, err
 	}
@@ -43,11 +43,11 @@ func plan(ctx context.Context, env step.Env) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	migrated, err := schema.Preview(ctx, env, sources, hold)
+	migrated, err := databases.Preview(ctx, env, sources, hold)
 	if err != nil {
 		return Result{}, err
 	}
-	if err := schema.PreviewTasks(ctx, env); err != nil {
+	if err := databases.PreviewTasks(ctx, env); err != nil {
 		return Result{}, err
 	}
 	known := rollout.Known{Unwritten: unwritten, Schemas: migrated.Schemas()}

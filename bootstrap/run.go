@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 
+	"github.com/slipway-k8s/slipway/bootstrap/internal/databases"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/objects"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/rollout"
-	"github.com/slipway-k8s/slipway/bootstrap/internal/schema"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/secrets"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/step"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/trust"
@@ -16,12 +16,12 @@ import (
 type progress struct {
 	certificates trust.Result
 	hold         rollout.Hold
-	migrated     schema.Result
+	migrated     databases.Result
 }
 
 // run is the order of a run.
 func run(ctx context.Context, env step.Env) (p progress, err error) {
-	sources, err := schema.Open(env)
+	sources, err := databases.Open(env)
 	if err := errors.Join(err, rollout.CheckHoldKey(env)); err != nil {
 		return p, err
 	}
@@ -56,7 +56,7 @@ func run(ctx context.Context, env step.Env) (p progress, err error) {
 	if err := objects.Admit(ctx, env); err != nil {
 		return p, err
 	}
-	if p.migrated, err = schema.Finish(ctx, env, p.migrated); err != nil {
+	if p.migrated, err = databases.Finish(ctx, env, p.migrated); err != nil {
 		return p, err
 	}
 	serving, err = loop.conclude(ctx, serving)
@@ -65,7 +65,7 @@ func run(ctx context.Context, env step.Env) (p progress, err error) {
 }
 
 // release does all that new pods need, and then lets the held ones start.
-func release(ctx context.Context, env step.Env, sources schema.Sources, unwritten secrets.Unwritten) (hold rollout.Hold, migrated schema.Result, err error) {
+func release(ctx context.Context, env step.Env, sources databases.Sources, unwritten secrets.Unwritten) (hold rollout.Hold, migrated databases.Result, err error) {
 	if err := rollout.RestartEarly(ctx, env, unwritten); err != nil {
 		return hold, nil, err
 	}
@@ -81,8 +81,8 @@ func release(ctx context.Context, env step.Env, sources schema.Sources, unwritte
 	if err != nil {
 		return hold, nil, err
 	}
-	if migrated, err = schema.Migrate(ctx, env, sources, hold); err == nil {
-		err = schema.RunTasks(ctx, env)
+	if migrated, err = databases.Migrate(ctx, env, sources, hold); err == nil {
+		err = databases.RunTasks(ctx, env)
 	}
 	if err != nil {
 		return hold, migrated, hold.Explain(ctx, env, err)

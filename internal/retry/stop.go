@@ -3,11 +3,18 @@ package retry
 import (
 	"context"
 	"errors"
+	"os"
 )
 
 // ErrStopped ends a wait, or keeps work from starting, once there is no point in going on.
 // It is never the cause of a failure, so it is not shown beside one.
 var ErrStopped = errors.New("stopped early")
+
+// Signalled is the cause of a context that a signal ended. A child process gets
+// the same signal, since some programs stop gracefully on only one of them.
+type Signalled struct{ Signal os.Signal }
+
+func (s Signalled) Error() string { return "received signal: " + s.Signal.String() }
 
 // stopKey finds the context that is cancelled by a stop.
 type stopKey struct{}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/slipway-k8s/slipway/internal/child"
 	"github.com/slipway-k8s/slipway/internal/config"
 	"github.com/slipway-k8s/slipway/internal/ref"
 )
@@ -98,7 +97,7 @@ func (w walker) commands(database string, c *config.Commands) {
 		w.child(c.From, database)
 	}
 	if c.Status != nil {
-		w.grant(record, ref.ConfigMap.Named("", cmp.Or(c.Record, child.NameFor(c.From, database))))
+		w.grant(record, ref.ConfigMap.Named("", cmp.Or(c.Record, config.ChildName(c.From, database))))
 	}
 	if !config.MayFinish(c, w.mode) {
 		return
@@ -114,7 +113,7 @@ func (w walker) commands(database string, c *config.Commands) {
 // child grants what one child Job needs. Its pod's name is random.
 func (w walker) child(from *config.From, suffix string) {
 	w.grant(source, from.Ref())
-	w.grant(childJob, ref.Job.Named(from.Namespace, child.NameFor(from, suffix)))
+	w.grant(childJob, ref.Job.Named(from.Namespace, config.ChildName(from, suffix)))
 	w.grant(childPods, every(ref.Pod, from.Namespace))
 	w.grant(childLogs, every(podLog, from.Namespace))
 	w.grant(childEvents, every(ref.Event, from.Namespace))

@@ -12,6 +12,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/test/testenv"
 )
 
+const module = "github.com/slipway-k8s/slipway"
+
 // releaseCommit is the last release.
 const releaseCommit = "53303a9"
 

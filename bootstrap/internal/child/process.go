@@ -101,7 +101,7 @@ func supervise(ctx context.Context, leader int, drained <-chan struct{}) (code i
 	case <-exited:
 	case <-ctx.Done():
 		stopped, grace = true, stopGrace
-		if errors.As(context.Cause(ctx), new(Signalled)) {
+		if errors.As(context.Cause(ctx), new(retry.Signalled)) {
 			grace = signalGrace
 		}
 		_ = syscall.Kill(-leader, stopSignal(ctx)) // the group may just have ended

@@ -1,4 +1,4 @@
-package schema
+package databases
 
 import (
 	"bytes"
@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slipway-k8s/slipway/bootstrap/internal/child"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/secrets"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/step"
-	"github.com/slipway-k8s/slipway/internal/child"
 	"github.com/slipway-k8s/slipway/internal/config"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/ref"
@@ -45,7 +45,7 @@ func runnerFor(ctx context.Context, env step.Env, from *config.From, suffix stri
 		return child.Process{Report: env.Report}, nil
 	}
 	job := &child.Job{
-		Kube: env.Kube, Report: env.Report, Name: child.NameFor(from, suffix), From: *from,
+		Kube: env.Kube, Report: env.Report, Name: config.ChildName(from, suffix), From: *from,
 		OwnAccount: child.OwnAccount(env.Kube.NamespaceOr(from.Namespace)),
 		ReadSecret: func(ctx context.Context, name string) map[string][]byte {
 			return readToMask(ctx, env, ref.Secret.Named(from.Namespace, name))

@@ -175,7 +175,7 @@ env:
 // A run must recognise the child of another release, so all of this is fixed.
 func TestStoredFormatOfAChild(t *testing.T) {
 	pod := parse[corev1.PodTemplateSpec](t, `{metadata: {labels: {}}, spec: {containers: [{name: app, image: "app:1"}]}}`)
-	job := newManifest(Name("kong", "slipway", "main"), pod, Command{Step: "upgrade", Argv: []string{"up", "$(HOME)"}}, "me")
+	job := newManifest(config.JoinName("kong", "slipway", "main"), pod, Command{Step: "upgrade", Argv: []string{"up", "$(HOME)"}}, "me")
 	job.Annotations[podAnnotation] = "" // a digest that differs only makes a run wait rather than join
 	job.Annotations[argvAnnotation] = ""
 	expect(t, job, `
@@ -188,7 +188,7 @@ spec:
     metadata: {labels: {slipway/child: kong-slipway-main}, annotations: {kubectl.kubernetes.io/default-container: app}}
     spec: {containers: [{name: app, image: "app:1", command: [up, $$(HOME)]}]}
 `)
-	if got, want := Name(strings.Repeat("a", 53), "slipway", "main"), strings.Repeat("a", 53)+"-d86b92ab"; got != want {
+	if got, want := config.JoinName(strings.Repeat("a", 53), "slipway", "main"), strings.Repeat("a", 53)+"-d86b92ab"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

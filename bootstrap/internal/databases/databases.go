@@ -1,5 +1,5 @@
-// Package schema migrates the databases, by SQL files or by the application's own commands, and runs the tasks.
-package schema
+// Package databases migrates the databases, by SQL files or by the application's own commands, and runs the tasks.
+package databases
 
 import (
 	"cmp"

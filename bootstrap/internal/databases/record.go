@@ -1,4 +1,4 @@
-package schema
+package databases
 
 import (
 	"cmp"
@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/bootstrap/internal/step"
-	"github.com/slipway-k8s/slipway/internal/child"
 	"github.com/slipway-k8s/slipway/internal/config"
 	"github.com/slipway-k8s/slipway/internal/ref"
 )
@@ -23,7 +22,7 @@ const (
 )
 
 func recordRef(db config.Database) ref.Ref {
-	return ref.ConfigMap.Named("", cmp.Or(db.Commands.Record, child.NameFor(db.Commands.From, db.Name)))
+	return ref.ConfigMap.Named("", cmp.Or(db.Commands.Record, config.ChildName(db.Commands.From, db.Name)))
 }
 
 // readRecord returns an empty record if there is none.

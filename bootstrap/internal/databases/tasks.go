@@ -1,11 +1,11 @@
-package schema
+package databases
 
 import (
 	"context"
 	"fmt"
 
+	"github.com/slipway-k8s/slipway/bootstrap/internal/child"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/step"
-	"github.com/slipway-k8s/slipway/internal/child"
 	"github.com/slipway-k8s/slipway/internal/config"
 	"github.com/slipway-k8s/slipway/internal/report"
 	"github.com/slipway-k8s/slipway/internal/retry"

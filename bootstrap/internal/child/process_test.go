@@ -80,8 +80,8 @@ func stopWhenReady(t *testing.T, cause error, script string) (Result, error) {
 func TestProcessGetsTheSignalThatSlipwayGot(t *testing.T) {
 	const script = `ulimit -c 0; for s in TERM INT QUIT; do trap "echo got $s; exit 0" $s; done; : >"$0"; while :; do sleep 0.05; done`
 	for want, cause := range map[string]error{
-		"got INT":  Signalled{syscall.SIGINT},
-		"got QUIT": Signalled{syscall.SIGQUIT},
+		"got INT":  retry.Signalled{Signal: syscall.SIGINT},
+		"got QUIT": retry.Signalled{Signal: syscall.SIGQUIT},
 		"got TERM": errors.New("the lock was lost"),
 	} {
 		// Exit 0 after a signal is still no success.
@@ -93,7 +93,7 @@ func TestProcessGetsTheSignalThatSlipwayGot(t *testing.T) {
 
 func TestProcessBehindAWrapperMayCleanUp(t *testing.T) {
 	const script = `(trap 'sleep 0.1; echo rolled back; exit' TERM; : >"$0"; while :; do sleep 0.05; done); echo unreachable`
-	if result, _ := stopWhenReady(t, Signalled{syscall.SIGTERM}, script); result.lastLine() != "rolled back" {
+	if result, _ := stopWhenReady(t, retry.Signalled{Signal: syscall.SIGTERM}, script); result.lastLine() != "rolled back" {
 		t.Fatalf("got %q", result.Output)
 	}
 }

@@ -5,14 +5,11 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway-k8s/slipway/internal/batch"
-	"github.com/slipway-k8s/slipway/internal/config"
 	"github.com/slipway-k8s/slipway/internal/kube"
 )
 
@@ -29,24 +26,6 @@ const (
 	// creatorAnnotation lets a run recognise its own child after a lost response.
 	creatorAnnotation = "slipway/creator"
 )
-
-// NameFor names a child Job and a database's record. The chart grants rights by these names.
-func NameFor(from *config.From, suffix string) string {
-	if from == nil {
-		return "slipway-" + suffix
-	}
-	return Name(from.Object.Name, "slipway", suffix)
-}
-
-// Name joins the parts into a name that fits a label. The chart computes the same.
-func Name(parts ...string) string {
-	name := strings.Join(parts, "-")
-	if len(name) <= validation.LabelValueMaxLength {
-		return name
-	}
-	sum := sha256.Sum256([]byte(name))
-	return strings.TrimRight(name[:54], "-.") + "-" + hex.EncodeToString(sum[:4])
-}
 
 // manifest is a child Job.
 type manifest batch.Job

@@ -1,4 +1,4 @@
-package schema
+package databases
 
 import (
 	"cmp"
@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/slipway-k8s/slipway/bootstrap/internal/child"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/rollout"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/step"
-	"github.com/slipway-k8s/slipway/internal/child"
 	"github.com/slipway-k8s/slipway/internal/config"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/report"

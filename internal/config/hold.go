@@ -1,0 +1,16 @@
+package config
+
+import "github.com/slipway-k8s/slipway/internal/ref"
+
+// Hold is the ConfigMap whose missing key keeps new pods from starting.
+type Hold struct {
+	// The ConfigMap that the held pods' init container refers to, in the Job's namespace.
+	ConfigMap string `yaml:"configMap,required"`
+	// The key that this release's pods wait for. --hold-key overrides it, and the chart makes one.
+	Key string `yaml:"key"`
+	// Whether to annotate waiting pods, so that the kubelet starts them at once. It needs patch on all pods.
+	Wake bool `yaml:"wake"`
+}
+
+// Ref names the ConfigMap.
+func (h Hold) Ref() ref.Ref { return ref.ConfigMap.Named("", h.ConfigMap) }
