@@ -52,6 +52,11 @@ type LeafSpec struct {
 	IPAddresses    []netip.Addr
 	Server, Client bool
 	Validity       time.Duration
+	// Unrestricted asks for no extended key usage. Server and Client still say how it is used.
+	Unrestricted bool
+	// Algorithm and Encoding, if set, are required of its key, whoever made it.
+	Algorithm Algorithm
+	Encoding  Encoding
 }
 
 // State is what is stored. All certificates and keys are PEM, and empty if absent.

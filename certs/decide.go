@@ -135,11 +135,11 @@ func (d *decider) issue() error {
 			d.MoveHeld = true
 			continue
 		}
-		pair, err := newLeaf(old.spec, d.spec.CA.RSA, d.ca.signer, d.now)
+		pair, err := newLeaf(old.spec, d.spec.CA.algorithm(), d.ca.signer, d.now)
 		if err != nil {
 			return problem.Failed(old.spec.Object, "issuing a certificate: %w", err)
 		}
-		l := &leaf{spec: old.spec, certs: append([]*x509.Certificate{pair.cert}, intermediates...)}
+		l := &leaf{spec: old.spec, encoding: encodingOf(pair.keyPEM), certs: append([]*x509.Certificate{pair.cert}, intermediates...)}
 		for _, usage := range l.spec.usages() {
 			if l.chains, err = l.verify(roots, usage, d.now); err != nil {
 				return problem.Refused(l.spec.Object, "%s cannot vouch for this certificate: %w", d.spec.CA.Object, err).

@@ -2,15 +2,12 @@ package certs
 
 import (
 	"bytes"
+	"cmp"
 	"crypto"
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/rand"
-	"crypto/rsa"
 	"crypto/sha256"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/pem"
 	"fmt"
 	"math/big"
 	"time"
@@ -52,10 +49,11 @@ func newCA(spec CASpec, now time.Time) (keyPair, error) {
 	template.Subject.CommonName = fmt.Sprintf("%.40s CA %x", spec.Name, template.SerialNumber.Bytes()[len(serialPrefix):][:6])
 	template.IsCA, template.MaxPathLenZero = true, true
 	template.KeyUsage = x509.KeyUsageCertSign | x509.KeyUsageCRLSign | x509.KeyUsageDigitalSignature
-	return sign(template, spec.RSA, nil)
+	return sign(template, spec.algorithm(), "", nil)
 }
 
-func newLeaf(spec LeafSpec, useRSA bool, signer keyPair, now time.Time) (keyPair, error) {
+func newLeaf(spec LeafSpec, usual Algorithm, signer keyPair, now time.Time) (keyPair, error) {
+	algorithm := cmp.Or(spec.Algorithm, usual)
 	template := newTemplate(spec.Validity, now)
 	if template.NotAfter.After(signer.cert.NotAfter) {
 		template.NotAfter = signer.cert.NotAfter
@@ -65,12 +63,12 @@ func newLeaf(spec LeafSpec, useRSA bool, signer keyPair, now time.Time) (keyPair
 	for _, address := range spec.IPAddresses {
 		template.IPAddresses = append(template.IPAddresses, address.AsSlice())
 	}
-	template.ExtKeyUsage = spec.usages()
+	template.ExtKeyUsage = spec.extendedUsages()
 	template.KeyUsage = x509.KeyUsageDigitalSignature
-	if useRSA {
+	if algorithm.isRSA() {
 		template.KeyUsage |= x509.KeyUsageKeyEncipherment
 	}
-	return sign(template, useRSA, &signer)
+	return sign(template, algorithm, spec.Encoding, &signer)
 }
 
 func (s LeafSpec) commonName() string {
@@ -78,6 +76,14 @@ func (s LeafSpec) commonName() string {
 		return s.CommonName
 	}
 	return fmt.Sprintf("%.64s", s.Name) // the most that X.509 allows
+}
+
+// extendedUsages are those that the certificate lists.
+func (s LeafSpec) extendedUsages() []x509.ExtKeyUsage {
+	if s.Unrestricted {
+		return nil
+	}
+	return s.usages()
 }
 
 func (s LeafSpec) usages() []x509.ExtKeyUsage {
@@ -105,8 +111,8 @@ func newTemplate(validity time.Duration, now time.Time) *x509.Certificate {
 }
 
 // sign makes a key and its certificate, which is self-signed if there is no signer.
-func sign(template *x509.Certificate, useRSA bool, signer *keyPair) (keyPair, error) {
-	key, keyPEM, err := newKey(useRSA)
+func sign(template *x509.Certificate, algorithm Algorithm, encoding Encoding, signer *keyPair) (keyPair, error) {
+	key, keyPEM, err := newKey(algorithm, encoding)
 	if err != nil {
 		return keyPair{}, err
 	}
@@ -125,21 +131,4 @@ func sign(template *x509.Certificate, useRSA bool, signer *keyPair) (keyPair, er
 	}
 	cert, err := x509.ParseCertificate(der)
 	return keyPair{cert, key, keyPEM}, err
-}
-
-func newKey(useRSA bool) (crypto.Signer, []byte, error) {
-	if useRSA {
-		key, err := rsa.GenerateKey(rand.Reader, 2048)
-		if err != nil {
-			return nil, nil, err
-		}
-		// Software old enough to need RSA tends to need PKCS#1 too.
-		return key, pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}), nil
-	}
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, nil, err
-	}
-	der, err := x509.MarshalPKCS8PrivateKey(key)
-	return key, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), err
 }

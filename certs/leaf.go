@@ -17,13 +17,15 @@ type leaf struct {
 	certs []*x509.Certificate
 	// chains lead from the leaf to each trusted CA that vouches for it.
 	chains [][]*x509.Certificate
+	// encoding is that of its key.
+	encoding Encoding
 	// broken says why the key pair cannot be served, whoever trusts it.
 	broken string
 }
 
 func readLeaf(spec LeafSpec, s LeafState) (*leaf, error) {
 	const hint = "check secretKeys; else restore the Secret from a backup, or delete it to have a new certificate issued"
-	l := &leaf{spec: spec}
+	l := &leaf{spec: spec, encoding: encodingOf(s.Key)}
 	var err error
 	if !placeholder(s.Cert) {
 		if l.certs, err = parseCertificates(s.Cert); err != nil {
@@ -132,6 +134,12 @@ func (l *leaf) lacks() string {
 	}
 	unrestricted := len(cert.ExtKeyUsage)+len(cert.UnknownExtKeyUsage) == 0 || slices.Contains(cert.ExtKeyUsage, x509.ExtKeyUsageAny)
 	switch {
+	case l.spec.Algorithm != "" && l.spec.Algorithm != algorithmOf(cert):
+		return "its key was " + string(algorithmOf(cert))
+	case l.spec.Encoding != "" && l.spec.Encoding != l.encoding && l.spec.Algorithm != Ed25519:
+		return "its key was stored as " + string(l.encoding)
+	case l.spec.Unrestricted && !unrestricted:
+		return "its usages were restricted"
 	case l.spec.Server && !unrestricted && !slices.Contains(cert.ExtKeyUsage, x509.ExtKeyUsageServerAuth):
 		return "it was not a server certificate"
 	case l.spec.Client && !unrestricted && !slices.Contains(cert.ExtKeyUsage, x509.ExtKeyUsageClientAuth):
@@ -154,11 +162,11 @@ func (l *leaf) exceeds(useRSA bool) string {
 		}
 	}
 	switch {
-	case !slices.Equal(cert.ExtKeyUsage, l.spec.usages()):
+	case !slices.Equal(cert.ExtKeyUsage, l.spec.extendedUsages()):
 		return "its usages changed"
 	case cert.Subject.CommonName != l.spec.commonName() || !sameSet(l.spec.Organizations, cert.Subject.Organization):
 		return "its subject changed"
-	case useRSA != (cert.PublicKeyAlgorithm == x509.RSA):
+	case l.spec.Algorithm == "" && useRSA != (cert.PublicKeyAlgorithm == x509.RSA):
 		return "the key algorithm changed"
 	}
 	return ""

@@ -45,7 +45,7 @@ func (d *decider) reissuedBecause(l *leaf, settled LeafState) string {
 	if l.broken != "" || !madeHere(l.certs[0]) || l.misfit(d.spec.CA.RSA) == "" {
 		return ""
 	}
-	if before, _ := parseCertificates(settled.Cert); len(before) == 0 || (&leaf{spec: l.spec, certs: before}).misfit(d.spec.CA.RSA) != "" {
+	if before, err := readLeaf(l.spec, settled); err != nil || before.certs == nil || before.misfit(d.spec.CA.RSA) != "" {
 		return ""
 	}
 	return l.misfit(d.spec.CA.RSA)

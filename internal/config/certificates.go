@@ -15,7 +15,7 @@ type CA struct {
 	Namespace string `yaml:"namespace"`
 	// The keys inside the Secret.
 	SecretKeys CAKeys `yaml:"secretKeys"`
-	// The algorithm of new keys, for the CA and the certificates.
+	// The algorithm of new keys, for the CA and for certificates that name none.
 	KeyAlgorithm KeyAlgorithm `yaml:"keyAlgorithm" default:"ECDSA-P256"`
 	// How long a new CA lasts. It is rotated when a third is left.
 	Validity Duration `yaml:"validity" default:"20y"`
@@ -56,7 +56,7 @@ type Certificate struct {
 	DNSNames []string `yaml:"dnsNames"`
 	// IP addresses to name.
 	IPAddresses []netip.Addr `yaml:"ipAddresses"`
-	// What the certificate is for.
+	// What the certificate is for. With any, it has no extended key usage.
 	Usages []Usage `yaml:"usages" default:"[server]"`
 	// The subject's common name.
 	CommonName string `yaml:"commonName"`
@@ -64,8 +64,29 @@ type Certificate struct {
 	Organizations []string `yaml:"organizations"`
 	// How long a new certificate lasts. It is renewed when a third is left.
 	Validity Duration `yaml:"validity" default:"10y"`
+	// The algorithm and size that its key must have. By default, a new key follows ca.keyAlgorithm.
+	KeyAlgorithm LeafAlgorithm `yaml:"keyAlgorithm"`
+	// The form that its key must have; for ECDSA, PKCS1 means SEC1. By default, a new RSA key is PKCS1 and any other PKCS8.
+	KeyEncoding KeyEncoding `yaml:"keyEncoding"`
 	// The keys inside the Secret.
 	SecretKeys CertificateKeys `yaml:"secretKeys"`
+}
+
+// LeafAlgorithm is the kind and size of a certificate's key.
+type LeafAlgorithm string
+
+func (LeafAlgorithm) choices() []string {
+	return []string{"ECDSA-P256", "ECDSA-P384", "ECDSA-P521", "RSA-2048", "RSA-3072", "RSA-4096", "Ed25519"}
+}
+
+// KeyEncoding is the form in which a key is stored.
+type KeyEncoding string
+
+func (KeyEncoding) choices() []string { return []string{"PKCS1", "PKCS8"} }
+
+// Allows reports whether the certificate may be used in that way.
+func (c Certificate) Allows(usage Usage) bool {
+	return slices.Contains(c.Usages, usage) || slices.Contains(c.Usages, AnyUsage)
 }
 
 // Ref names the certificate's Secret.
@@ -100,11 +121,12 @@ type Usage string
 
 // The usages.
 const (
-	Server Usage = "server"
-	Client Usage = "client"
+	Server   Usage = "server"
+	Client   Usage = "client"
+	AnyUsage Usage = "any"
 )
 
-func (Usage) choices() []string { return []string{"server", "client"} }
+func (Usage) choices() []string { return []string{"server", "client", "any"} }
 
 // CABundle is a webhook configuration, CustomResourceDefinition, APIService or ConfigMap that gets the CA.
 type CABundle struct {

@@ -66,11 +66,14 @@ func (c checker) certificate(cert *Certificate) {
 			c.in(address, "is empty").Hint = "remove it, or write an address"
 		}
 	})
+	if cert.KeyAlgorithm == "Ed25519" && cert.KeyEncoding == "PKCS1" {
+		c.in(&cert.KeyEncoding, "an Ed25519 key has no PKCS1 form").Hint = "use PKCS8, or leave it out"
+	}
 	named := len(cert.Services)+len(cert.DNSNames)+len(cert.IPAddresses) > 0
 	path := c.places[cert].path
 	switch {
 	case len(cert.Usages) == 0:
-		c.in(&cert.Usages, "is empty").Hint = "use server, client or both"
+		c.in(&cert.Usages, "is empty").Hint = "use server, client, both or any"
 	case named || c.unread[path+".services"] || c.unread[path+".dnsNames"] || c.unread[path+".ipAddresses"]:
 	case slices.Contains(cert.Usages, Server):
 		c.in(cert, "a server certificate needs a name").Hint = "add services, dnsNames or ipAddresses"

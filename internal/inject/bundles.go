@@ -45,7 +45,7 @@ func (e *editor) removeBundles() {
 // certificateFor returns the config's certificate for a server, if it has one.
 func (e *editor) certificateFor(call manifest.Call) *config.Certificate {
 	for i, cert := range e.config.Certificates {
-		if slices.Contains(cert.Usages, config.Server) && derive.Covers(derive.ServerNames(cert, e.Home, e.config.ClusterDomain), derive.Host(call)) {
+		if cert.Allows(config.Server) && derive.Covers(derive.ServerNames(cert, e.Home, e.config.ClusterDomain), derive.Host(call)) {
 			return &e.config.Certificates[i]
 		}
 	}

@@ -163,8 +163,8 @@ func (o *observed) spec(env step.Env) certs.Spec {
 		spec.Leaves = append(spec.Leaves, certs.LeafSpec{
 			Object: c.Ref().String(), ID: strings.TrimPrefix(id(c.Ref()), beside), Name: c.Secret, CommonName: c.CommonName, Organizations: c.Organizations,
 			DNSNames: c.Names(env.Kube.Namespace(), cfg.ClusterDomain), IPAddresses: c.IPAddresses,
-			Server: slices.Contains(c.Usages, config.Server), Client: slices.Contains(c.Usages, config.Client),
-			Validity: c.Validity.Duration,
+			Server: c.Allows(config.Server), Client: c.Allows(config.Client), Unrestricted: c.Allows(config.AnyUsage),
+			Validity: c.Validity.Duration, Algorithm: certs.Algorithm(c.KeyAlgorithm), Encoding: certs.Encoding(c.KeyEncoding),
 		})
 	}
 	for i, names := range o.pinned {

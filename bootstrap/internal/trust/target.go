@@ -176,7 +176,7 @@ type ServedNames map[string]bool
 func Served(env step.Env) ServedNames {
 	names := ServedNames{}
 	for _, c := range env.Config.Certificates {
-		if !slices.Contains(c.Usages, config.Server) {
+		if !c.Allows(config.Server) {
 			continue
 		}
 		for _, name := range c.Names(env.Kube.Namespace(), env.Config.ClusterDomain) {

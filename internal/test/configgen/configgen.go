@@ -130,6 +130,7 @@ func (g generator) certificate(i int) any {
 	return g.with(Map{"secret": g.name(i), "services": []any{"shop"}}, Map{
 		"namespace": g.namespace(), "dnsNames": []any{"*.shop.example"}, "ipAddresses": []any{"::1", "192.0.2.1"},
 		"usages": []any{"client", "server"}, "commonName": "shop", "organizations": []any{"Shop, Inc."},
+		"keyAlgorithm": "ECDSA-P384", "keyEncoding": "PKCS1",
 		"validity": "90d", "secretKeys": Map{"cert": "cert", "key": "key", "ca": "ca"},
 	})
 }
