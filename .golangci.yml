@@ -83,6 +83,7 @@ linters:
         - (*database/sql.Tx).Rollback
         # These record a mistake, and return it only so that a hint can be added.
         - (*github.com/slipway-k8s/slipway/internal/config.mistakes).add
+        - (*github.com/slipway-k8s/slipway/internal/config.mistakes).at
         - (*github.com/slipway-k8s/slipway/internal/config.mistakes).in
         - (*github.com/slipway-k8s/slipway/internal/config.mistakes).unreadable
     misspell:

@@ -70,7 +70,7 @@ bench: build ## Measure Slipway beside goose and the kube-webhook-certgen at $CE
 	$(BENCH) -bench=Reaction ./internal/test/bench > bin/reaction.txt & \
 	$(BENCH) -bench=. -skip=Reaction ./internal/test/bench; others=$$?; \
 	wait $$!; reaction=$$?; cat bin/reaction.txt; exit $$((others || reaction))
-	$(BENCH) -bench=. -benchtime=5x ./internal/lint
+	$(BENCH) -bench=. -benchtime=5x ./internal/offline/lint
 ifeq ($(shell uname -s):$(shell id -u),Linux:0)
 	@hack/tools.sh e2e
 	cd e2e && $(BENCH) -bench=. .

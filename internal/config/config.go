@@ -43,7 +43,7 @@ type Config struct {
 	Report *Report `yaml:"report"`
 
 	// source knows the line of each field, until SetHome has used it.
-	source *mistakes
+	source *source
 }
 
 // Target is a reference with the options that all references take.

@@ -256,9 +256,9 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                  "the config is empty",
 		strings.Repeat("#", MaxSize+1):      "limit of 1 MiB",
-		aliasBomb():                         "expands to more than",
-		"ca: &a {<<: *a}":                   "nests deeper than",
-		"objects: [{manifest: &a {a: *a}}]": "nests deeper than",
+		aliasBomb():                         "expand to more than",
+		"ca: &a {<<: *a}":                   "nest deeper than",
+		"objects: [{manifest: &a {a: *a}}]": "nest deeper than",
 	} {
 		if got := mistakesIn(t, text); !strings.Contains(got, want) {
 			t.Errorf("want %q, got %.300s", want, got)

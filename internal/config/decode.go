@@ -11,58 +11,20 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/slipway-k8s/slipway/internal/ref"
-)
-
-// Aliases can make a small file expand without end.
-const (
-	maxNodes = 200_000
-	maxDepth = 100
+	"github.com/slipway-k8s/slipway/internal/yamldoc"
 )
 
 // decoder fills the config types from YAML nodes. Unlike the library's own
 // decoding it goes on after a mistake, and remembers where each value stood.
-type decoder struct {
-	*mistakes
-	nodes, depth int
-}
+type decoder struct{ *mistakes }
 
 // choice is a string that must be one of a few words.
 type choice interface{ choices() []string }
 
-// enter counts a node against the limits and follows it if it is an alias.
-// Unless it returns nil, the caller must call leave.
-func (d *decoder) enter(n *yaml.Node) *yaml.Node {
-	if d.nodes++; d.depth >= maxDepth {
-		d.nodes = maxNodes + 1
-	}
-	if d.nodes > maxNodes {
-		return nil
-	}
-	d.depth++
-	return resolve(n)
-}
-
-func (d *decoder) leave() { d.depth-- }
-
-func resolve(n *yaml.Node) *yaml.Node {
-	if n.Kind == yaml.AliasNode {
-		return n.Alias
-	}
-	return n
-}
-
-func isNull(n *yaml.Node) bool {
-	return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null"
-}
-
 func (d *decoder) value(n *yaml.Node, v reflect.Value, at place) {
-	if n = d.enter(n); n == nil {
-		return
-	}
-	defer d.leave()
-	target := v.Addr().Interface()
-	d.places[target] = at
-	if manifest, ok := target.(*Manifest); ok {
+	n = yamldoc.Resolve(n)
+	d.source.places[at.path] = at
+	if manifest, ok := v.Addr().Interface().(*Manifest); ok {
 		d.manifest(n, manifest, at)
 		return
 	}
@@ -87,7 +49,7 @@ func isScalar(t reflect.Type) bool {
 }
 
 func (d *decoder) scalar(n *yaml.Node, v reflect.Value, at place) {
-	if n.Kind != yaml.ScalarNode || isNull(n) {
+	if n.Kind != yaml.ScalarNode || yamldoc.IsNull(n) {
 		d.unreadable(at, "expected a single value, found %s", describe(n))
 		return
 	}
@@ -139,7 +101,7 @@ func describe(n *yaml.Node) string {
 		return "a map"
 	case n.Kind == yaml.SequenceNode:
 		return "a list"
-	case isNull(n):
+	case yamldoc.IsNull(n):
 		return "nothing"
 	default:
 		return "a single value"
@@ -161,55 +123,30 @@ func (d *decoder) table(n *yaml.Node, v reflect.Value, at place) {
 	v.Set(reflect.MakeMap(v.Type()))
 	for _, p := range d.pairs(n, at) {
 		item := reflect.New(v.Type().Elem()).Elem()
-		d.defaults(item, at)
-		if !isNull(resolve(p.value)) {
-			d.value(p.value, item, at.key(p.key, p.line))
+		d.defaults(item, at.key(p.Key.Value, p.Key.Line))
+		if !yamldoc.IsNull(p.Value) {
+			d.value(p.Value, item, at.key(p.Key.Value, p.Key.Line))
 		}
-		v.SetMapIndex(reflect.ValueOf(p.key), item)
+		v.SetMapIndex(reflect.ValueOf(p.Key.Value), item)
 	}
 }
 
-// pair is one entry of a YAML map.
-type pair struct {
-	key   string
-	line  int
-	value *yaml.Node
-}
-
-// pairs lists a map's entries, with those that << merges into it.
-func (d *decoder) pairs(n *yaml.Node, at place) []pair {
-	if n = d.enter(n); n == nil {
-		return nil
-	}
-	defer d.leave()
+// pairs lists the entries of a map that count.
+func (d *decoder) pairs(n *yaml.Node, at place) []yamldoc.Entry {
 	if n.Kind != yaml.MappingNode {
 		d.unreadable(at, "expected a map, found %s", describe(n))
-		return nil
 	}
-	var own, merged []pair
-	lines := map[string]int{}
-	for entry := range slices.Chunk(n.Content, 2) {
-		key, value := resolve(entry[0]), entry[1]
-		d.nodes++
-		switch first, repeated := lines[key.Value]; {
-		case key.ShortTag() == "!!merge" && resolve(value).Kind == yaml.SequenceNode:
-			for _, source := range resolve(value).Content {
-				merged = append(merged, d.pairs(source, at)...)
-			}
-		case key.ShortTag() == "!!merge":
-			merged = append(merged, d.pairs(value, at)...)
-		case repeated:
-			d.add(place{at.path, key.Line}, "duplicate key %q, first on line %d", key.Value, first).Hint = "keep one of them"
+	var all []yamldoc.Entry
+	index := map[string]int{}
+	for _, e := range yamldoc.Entries(n) {
+		switch i, repeated := index[e.Key.Value]; {
+		case !repeated:
+			index[e.Key.Value], all = len(all), append(all, e)
+		case all[i].Merged:
+			all[i] = e
 		default:
-			lines[key.Value] = key.Line
-			own = append(own, pair{key.Value, key.Line, value})
+			d.add(place{at.path, e.Key.Line}, "duplicate key %q, first on line %d", e.Key.Value, all[i].Key.Line).Hint = "keep one of them"
 		}
 	}
-	for _, p := range merged {
-		if _, overridden := lines[p.key]; !overridden {
-			lines[p.key] = p.line
-			own = append(own, p)
-		}
-	}
-	return own
+	return all
 }

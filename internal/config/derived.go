@@ -18,8 +18,7 @@ func (c *Config) SetHome(home string) error {
 	if c.source = nil; source == nil {
 		return nil
 	}
-	check(c, source)
-	return source.err()
+	return newMistakes(source).check(c)
 }
 
 // VerifyTargets returns what a run verifies.

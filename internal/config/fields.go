@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/slipway-k8s/slipway/internal/yamldoc"
 )
 
 // field is a struct field as its tags describe it.
@@ -37,6 +39,7 @@ func (d *decoder) object(n *yaml.Node, v reflect.Value, at place) {
 	fields := fieldsOf(v.Type())
 	if i := slices.IndexFunc(fields, func(f field) bool { return f.short }); i >= 0 && n.Kind == yaml.ScalarNode {
 		d.value(n, v.FieldByIndex(fields[i].index), at)
+		d.source.places[at.key(fields[i].name, 0).path] = at
 		return
 	}
 	var names []string
@@ -47,33 +50,31 @@ func (d *decoder) object(n *yaml.Node, v reflect.Value, at place) {
 	}
 	given := map[string]bool{}
 	for _, p := range d.pairs(n, at) {
-		i := slices.IndexFunc(fields, func(f field) bool { return f.name == p.key })
+		i := slices.IndexFunc(fields, func(f field) bool { return f.name == p.Key.Value })
 		switch {
-		case i < 0 || p.key == "":
-			d.add(place{at.path, p.line}, "unknown key %q", p.key).Hint = suggest(p.key, names)
+		case i < 0 || p.Key.Value == "":
+			d.add(place{at.path, p.Key.Line}, "unknown key %q", p.Key.Value).Hint = suggest(p.Key.Value, names)
 			// One slip is one mistake: do not also miss the key that was meant.
-			if meant := nearest(p.key, names); meant != "" {
+			if meant := nearest(p.Key.Value, names); meant != "" {
 				d.unread[at.key(meant, 0).path] = true
 			}
-		case !isNull(resolve(p.value)):
-			given[p.key] = true
-			d.value(p.value, v.FieldByIndex(fields[i].index), at.key(p.key, p.line))
+		case !yamldoc.IsNull(p.Value):
+			given[p.Key.Value] = true
+			d.value(p.Value, v.FieldByIndex(fields[i].index), at.key(p.Key.Value, p.Key.Line))
 		}
 	}
 	for _, f := range fields {
 		if f.required && !given[f.name] {
-			d.in(v.FieldByIndex(f.index).Addr().Interface(), "missing").Hint = "add the key " + f.name
+			d.at(at.key(f.name, at.line), "missing").Hint = "add the key " + f.name
 			d.unread[at.key(f.name, 0).path] = true
 		}
 	}
 }
 
-// defaults fills a struct from its default tags, and places every field on the
-// struct's own line until it is found on another.
+// defaults fills a struct from its default tags.
 func (d *decoder) defaults(v reflect.Value, at place) {
 	for _, f := range fieldsOf(v.Type()) {
 		target, here := v.FieldByIndex(f.index), at.key(f.name, at.line)
-		d.places[target.Addr().Interface()] = here
 		switch {
 		case f.fallback != "":
 			d.value(literal(f.fallback), target, here)

@@ -126,30 +126,7 @@ func TestAnyShapeInAnyFieldIsReadOrRefused(t *testing.T) {
 	}
 }
 
-// wipe zeroes everything that can be reached from v, from the leaves up.
-func wipe(v reflect.Value) {
-	switch v.Kind() {
-	case reflect.Pointer:
-		wipe(v.Elem())
-	case reflect.Slice:
-		for i := range v.Len() {
-			wipe(v.Index(i))
-		}
-	case reflect.Map:
-		v.Clear()
-	case reflect.Struct:
-		for i := range v.NumField() {
-			if v.Type().Field(i).IsExported() {
-				wipe(v.Field(i))
-			}
-		}
-	}
-	if v.CanSet() {
-		v.SetZero()
-	}
-}
-
-func TestCloneIsEqualAndSharesNothing(t *testing.T) {
+func TestCloneIsEqualAndSetHomeLeavesTheOriginal(t *testing.T) {
 	options := []cmp.Option{cmpopts.EquateComparable(netip.Addr{}), cmpopts.IgnoreUnexported(Config{})}
 	for seed := range uint64(seeds / 10) {
 		text := configgen.Text(configgen.Config(seed))
@@ -158,7 +135,10 @@ func TestCloneIsEqualAndSharesNothing(t *testing.T) {
 		if diff := cmp.Diff(want, clone, options...); diff != "" {
 			t.Fatalf("seed %d: the clone differs:\n%s", seed, diff)
 		}
-		wipe(reflect.ValueOf(clone))
+		for _, namespace := range clone.namespaces() {
+			*namespace = "changed"
+		}
+		_ = clone.SetHome("changed") // only its writes matter
 		if diff := cmp.Diff(want, original, options...); diff != "" {
 			t.Fatalf("seed %d: the original changed with its clone:\n%s", seed, diff)
 		}

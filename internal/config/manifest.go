@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/slipway-k8s/slipway/internal/yamldoc"
 )
 
 func (d *decoder) manifest(n *yaml.Node, m *Manifest, at place) {
@@ -33,15 +35,11 @@ func (d *decoder) manifest(n *yaml.Node, m *Manifest, at place) {
 // untyped converts a node to what encoding/json can write. Dates and other
 // YAML-only types stay the text that they were written as.
 func (d *decoder) untyped(n *yaml.Node, at place) any {
-	if n = d.enter(n); n == nil {
-		return nil
-	}
-	defer d.leave()
-	switch n.Kind {
+	switch n = yamldoc.Resolve(n); n.Kind {
 	case yaml.MappingNode:
 		object := map[string]any{}
 		for _, p := range d.pairs(n, at) {
-			object[p.key] = d.untyped(p.value, at.key(p.key, p.line))
+			object[p.Key.Value] = d.untyped(p.Value, at.key(p.Key.Value, p.Key.Line))
 		}
 		return object
 	case yaml.SequenceNode:
@@ -51,8 +49,6 @@ func (d *decoder) untyped(n *yaml.Node, at place) any {
 		}
 		return list
 	default:
-		// Each use of an alias copies its text.
-		d.nodes += len(n.Value) / 16
 		var value any = n.Value
 		if tag := n.ShortTag(); tag == "!!int" || tag == "!!float" || tag == "!!bool" || tag == "!!null" {
 			if err := n.Decode(&value); err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,10 +31,16 @@ func (p place) index(i, line int) place {
 	return place{fmt.Sprintf("%s[%d]", p.path, i), line}
 }
 
+// source says where a config's values were written. Nothing changes it once the config has been read.
+type source struct {
+	file   string
+	places map[string]place
+}
+
 // mistakes collects everything that is wrong with a config.
 type mistakes struct {
-	file string
-	// places maps a pointer to each decoded field to where it was written.
+	source *source
+	// places lets the checks name a field by its address.
 	places map[any]place
 	// unread holds the paths of values that could not be decoded.
 	unread map[string]bool
@@ -45,8 +52,8 @@ type mistake struct {
 	*problem.Problem
 }
 
-func newMistakes(file string) *mistakes {
-	return &mistakes{file: file, places: map[any]place{}, unread: map[string]bool{}}
+func newMistakes(s *source) *mistakes {
+	return &mistakes{source: s, places: map[any]place{}, unread: map[string]bool{}}
 }
 
 // nearPassword matches the paths where someone may type a password. YAML's punctuation
@@ -63,7 +70,7 @@ func (m *mistakes) add(at place, format string, args ...any) *problem.Problem {
 	if at.path != "" {
 		message = at.path + ": " + message
 	}
-	p := problem.Invalid(fmt.Sprintf("%s:%d", m.file, at.line), "%s", message)
+	p := problem.Invalid(fmt.Sprintf("%s:%d", m.source.file, at.line), "%s", message)
 	m.found = append(m.found, mistake{at.line, p})
 	return p
 }
@@ -74,10 +81,37 @@ func (m *mistakes) unreadable(at place, format string, args ...any) *problem.Pro
 	return m.add(at, format, args...)
 }
 
-// in records a mistake in a decoded field, given by its address. It stays
-// silent about a value that was unreadable, which has its own mistake.
+// check finds what is wrong with a decoded config, and returns all mistakes.
+func (m *mistakes) check(cfg *Config) error {
+	m.locate(reflect.ValueOf(cfg).Elem(), place{})
+	check(cfg, m)
+	return m.err()
+}
+
+// locate fills places. A field that was not written is on the line of its parent.
+func (m *mistakes) locate(v reflect.Value, at place) {
+	at = cmp.Or(m.source.places[at.path], at)
+	m.places[v.Addr().Interface()] = at
+	switch {
+	case v.Kind() == reflect.Pointer && !v.IsNil():
+		m.locate(v.Elem(), at)
+	case v.Kind() == reflect.Slice:
+		for i := range v.Len() {
+			m.locate(v.Index(i), at.index(i, at.line))
+		}
+	}
+	for _, f := range fieldsOf(v.Type()) {
+		m.locate(v.FieldByIndex(f.index), at.key(f.name, at.line))
+	}
+}
+
+// in records a mistake in a decoded field, given by its address.
 func (m *mistakes) in(field any, format string, args ...any) *problem.Problem {
-	at := m.places[field]
+	return m.at(m.places[field], format, args...)
+}
+
+// at is add, but stays silent about a value that was unreadable, which has its own mistake.
+func (m *mistakes) at(at place, format string, args ...any) *problem.Problem {
 	for path := at.path; at.line > 0 && !m.unread[path]; path = path[:max(0, strings.LastIndexAny(path, ".["))] {
 		if path == "" {
 			return m.add(at, format, args...)

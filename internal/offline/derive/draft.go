@@ -1,0 +1,172 @@
+package derive
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/config"
+	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/problem"
+	"github.com/slipway-k8s/slipway/internal/ref"
+)
+
+// Proposal is what Derive found.
+type Proposal struct {
+	// Config is the text of a config, with comments. Values is the same for a chart that depends on Slipway's.
+	Config, Values []byte
+	// IsEmpty says that the config does no work.
+	IsEmpty bool
+	// Gaps are what could not be derived, and Guesses the Secrets whose maker the manifests do not show.
+	Gaps, Guesses []*problem.Problem
+}
+
+// draft is a config in the making, with the reason for each part.
+type draft struct {
+	*Release
+	ca           config.CA
+	caBecause    string
+	rsaBecause   string
+	issuingCA    *Certificate
+	certificates []*certificate
+	bySecret     map[ref.Ref]*certificate
+	bundles      []bundle
+	workloads    []workload
+	seeds        []seed
+	migrations   []migration
+	switches     []string
+	gaps         []*problem.Problem
+	guesses      []*problem.Problem
+}
+
+type certificate struct {
+	config.Certificate
+	client, clientOnly bool
+	because            string
+}
+
+type bundle struct {
+	Target
+	settles bool
+	because string
+}
+
+type workload struct {
+	ref     ref.Ref
+	secrets []string
+}
+
+// Derive proposes a config.
+func Derive(r *Release) (*Proposal, error) {
+	d := &draft{Release: r, bySecret: map[ref.Ref]*certificate{}}
+	d.fromCertManager()
+	d.fromCertgen()
+	for _, target := range r.Targets {
+		d.follow(target)
+	}
+	d.listWorkloads()
+	d.findOtherIssuers()
+	d.findBlockers()
+	d.findSeeds()
+	d.findMigrations()
+	if len(d.certificates)+len(d.gaps) == 0 {
+		d.leave("", "the manifests have no webhook, conversion CRD, APIService, Certificate or certgen Job to follow",
+			"render the chart with its webhooks on and with --include-crds, or write the config by hand")
+	}
+	return d.proposal()
+}
+
+// certificate returns the entry for a Secret, which it adds if there is none.
+func (d *draft) certificate(secret ref.Ref, because string, args ...any) *certificate {
+	if d.bySecret[secret] == nil {
+		cert := &certificate{Certificate: config.Certificate{Secret: secret.Name, Namespace: secret.Namespace}, because: fmt.Sprintf(because, args...)}
+		d.bySecret[secret], d.certificates = cert, append(d.certificates, cert)
+	}
+	return d.bySecret[secret]
+}
+
+func (c *certificate) addNames(names ...string) {
+	for _, name := range names {
+		if address, err := netip.ParseAddr(name); err == nil {
+			c.IPAddresses = append(c.IPAddresses, address)
+		} else if name = strings.ToLower(strings.TrimSpace(name)); name != "" && !slices.Contains(c.DNSNames, name) {
+			c.DNSNames = append(c.DNSNames, name)
+		}
+	}
+}
+
+func (c *certificate) names() []string { return ServerNames(c.Certificate, "", "cluster.local") }
+
+// ServerNames returns the DNS names and addresses of a certificate, for a Job in the namespace home.
+func ServerNames(c config.Certificate, home, clusterDomain string) []string {
+	names := c.Names(home, clusterDomain)
+	for _, address := range c.IPAddresses {
+		names = append(names, address.String())
+	}
+	return names
+}
+
+// adoptCA keeps the CA where a live release has it, unless another has been chosen.
+func (d *draft) adoptCA(secret ref.Ref, because string) bool {
+	if d.ca.Secret != "" {
+		return false
+	}
+	d.ca.Secret, d.ca.Namespace, d.caBecause = secret.Name, secret.Namespace, because
+	return true
+}
+
+func (d *draft) switchOff(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(d.switches, text) {
+		d.switches = append(d.switches, text)
+	}
+}
+
+// leave names something that the config does not cover.
+func (d *draft) leave(object, cause, hint string) {
+	gap := problem.Invalid(object, "%s", cause).Fix("%s", hint)
+	if !slices.ContainsFunc(d.gaps, func(p *problem.Problem) bool { return p.Error() == gap.Error() }) {
+		d.gaps = append(d.gaps, gap)
+	}
+}
+
+func (d *draft) listWorkloads() {
+	secrets := map[ref.Ref][]string{}
+	for _, cert := range d.certificates {
+		for _, o := range d.workloadsUsing(cert.Ref()) {
+			secrets[RefOf(o)] = append(secrets[RefOf(o)], "Secret/"+cert.Secret)
+		}
+	}
+	for at, names := range secrets {
+		d.workloads = append(d.workloads, workload{at, names})
+	}
+	// Installers order the manifests differently, and the first workload names the CA.
+	slices.SortFunc(d.workloads, func(a, b workload) int { return strings.Compare(a.ref.String(), b.ref.String()) })
+}
+
+// findOtherIssuers looks for what would fight Slipway over a Secret or a caBundle.
+func (d *draft) findOtherIssuers() {
+	for _, cert := range d.certificates {
+		for _, r := range d.Rotators(cert.Ref()) {
+			d.switchOff("%s has %s, so it would overwrite Secret/%s. inject refuses that: find the chart's value for the flag.", r.Workload, r.Setting, cert.Secret)
+		}
+	}
+	called := map[*manifest.Object]bool{}
+	for _, target := range d.Targets {
+		for _, call := range target.Calls {
+			for _, server := range d.Behind(call.Service.Namespace, call.Service.Name) {
+				called[server] = true
+			}
+		}
+	}
+	for _, o := range d.Objects {
+		switch {
+		case !o.IsWorkload():
+		case len(called) == 0 && d.writesWebhooks(o):
+			d.leave(o.String(), "it may write webhook configurations, and the manifests hold none, so it appears to create its own",
+				"if it can leave the certificate and the caBundles to others, list them by hand, each with settle")
+		case slices.ContainsFunc(d.workloads, func(w workload) bool { return w.ref == RefOf(o) }) && d.writesWebhooks(o):
+			d.switchOff("%s may write webhook configurations. If it publishes a caBundle, stop that; if it adds webhooks, give their caBundles entry a settle.", o)
+		}
+	}
+}

@@ -1,0 +1,135 @@
+package derive
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/problem"
+	"github.com/slipway-k8s/slipway/internal/ref"
+	"github.com/slipway-k8s/slipway/internal/yamldoc"
+)
+
+// seed is a custom resource that is applied together with a webhook that must admit it.
+type seed struct {
+	*manifest.Object
+	guards []ref.Ref
+	// once says that Helm too creates it once, and never updates or deletes it. So objects takes nothing from it.
+	once bool
+}
+
+func (d *draft) findSeeds() {
+	for _, o := range d.Objects {
+		hooks := Hooks(o)
+		later := slices.ContainsFunc(hooks, func(hook string) bool { return hook != "pre-install" && hook != "pre-upgrade" })
+		isCustom := len(d.Definitions(o.Group, o.Kind)) > 0 || o.IsCustom()
+		isReplaced := slices.ContainsFunc(d.Certificates, func(c *Certificate) bool { return (c.Object == o || c.Issuer == o) && d.replaces(c) })
+		if later || !isCustom || isReplaced {
+			continue
+		}
+		s := seed{Object: o, once: slices.Equal(hooks, []string{"pre-install"}) && !strings.Contains(o.Annotations[helmHook+"-delete-policy"], "hook-succeeded")}
+		for _, b := range d.bundles {
+			if !b.Nested && slices.ContainsFunc(b.Object.Webhooks, func(w manifest.Webhook) bool { return guards(w, "CREATE", o) }) {
+				s.guards = append(s.guards, b.Ref)
+			}
+		}
+		if len(s.guards) == 0 {
+			continue
+		}
+		if d.seeds = append(d.seeds, s); !s.once {
+			d.leave(o.String(), s.guards[0].String()+" must admit it, and cannot answer during a first install",
+				"apply it later or, if the operator needs it in order to start, list it under objects as init suggests")
+		}
+	}
+}
+
+// migration is the Jobs that appear to migrate one workload's database.
+type migration struct {
+	// from has the Jobs' image. It is nil if no workload does.
+	from      *manifest.Object
+	container string
+	jobs      []*manifest.Object
+}
+
+func (d *draft) findMigrations() {
+	for _, job := range d.OfResource("batch", "jobs", "") {
+		if len(job.Pod.Spec.Containers) == 0 || !says(job.Name+" "+strings.Join(commandOf(job), " "), "migrate", "migration", "migrations") {
+			continue
+		}
+		var m migration
+		for _, o := range d.Objects {
+			for i := 0; o.IsWorkload() && m.from == nil && i < len(o.Pod.Spec.Containers); i++ {
+				if c := o.Pod.Spec.Containers[i]; c.Image == job.Pod.Spec.Containers[0].Image {
+					m.from, m.container = o, c.Name
+				}
+			}
+		}
+		i := slices.IndexFunc(d.migrations, func(other migration) bool { return m.from != nil && other.from == m.from })
+		if i < 0 {
+			i, d.migrations = len(d.migrations), append(d.migrations, m)
+		}
+		d.migrations[i].jobs = append(d.migrations[i].jobs, job)
+	}
+}
+
+// commands sorts the Jobs' commands into the config's keys, by their words.
+func (m migration) commands() map[string][]string {
+	commands := map[string][]string{}
+	for _, job := range m.jobs {
+		argv, key := commandOf(job), "upgrade"
+		if text := strings.Join(argv, " "); len(m.jobs) > 1 && says(text, "bootstrap", "init") {
+			key = "init"
+		} else if len(m.jobs) > 1 && says(text, "finish") {
+			key = "finish"
+		}
+		commands[key] = argv
+	}
+	return commands
+}
+
+var password = regexp.MustCompile(`(://[^:/@\s]*:)[^@\s]+@|(?i:(password=))\S+`)
+
+// commandOf returns the command of a Job's first container, without passwords, since a config gets committed.
+func commandOf(job *manifest.Object) []string {
+	if len(job.Pod.Spec.Containers) == 0 {
+		return nil
+	}
+	c := job.Pod.Spec.Containers[0]
+	argv := slices.Concat(c.Command, c.Args)
+	for i, arg := range argv {
+		argv[i] = password.ReplaceAllStringFunc(arg, func(secret string) string {
+			return password.ReplaceAllString(secret, "$1$2") + "***" + secret[len(strings.TrimSuffix(secret, "@")):]
+		})
+	}
+	return argv
+}
+
+// Body returns an object as an entry of objects holds it: in YAML that every version reads
+// alike, and without the annotations that were meant for Helm.
+func Body(o *manifest.Object) ([]byte, error) {
+	node := yamldoc.Copy(o.Node)
+	metadata := yamldoc.Get(node, "metadata")
+	annotations := yamldoc.Get(metadata, "annotations")
+	for key := range o.Annotations {
+		if strings.HasPrefix(key, helmHook) || strings.HasPrefix(key, "postrenderer.helm.sh/") {
+			yamldoc.Delete(annotations, key)
+		}
+	}
+	if annotations != nil && len(annotations.Content) == 0 {
+		yamldoc.Delete(metadata, "annotations")
+	}
+	if o.ClusterWide {
+		yamldoc.Delete(metadata, "namespace")
+	}
+	text, err := yamldoc.Encode(node)
+	if err == nil {
+		text, err = yaml.YAMLToJSON(text)
+	}
+	if err != nil {
+		return nil, problem.Invalid(o.String(), "it cannot be copied into the config: %w", err)
+	}
+	return yaml.JSONToYAML(text)
+}

@@ -1,0 +1,158 @@
+package inject
+
+import (
+	"encoding/json"
+	"slices"
+
+	goyaml "go.yaml.in/yaml/v4"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-k8s/slipway/internal/config"
+	"github.com/slipway-k8s/slipway/internal/offline/derive"
+	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/problem"
+	"github.com/slipway-k8s/slipway/internal/yamldoc"
+)
+
+const holdContainer = "slipway-hold"
+
+// workloads returns those in the manifests whose entry in the config passes a test.
+func (e *editor) workloads(passes func(config.Workload) bool) (all []*manifest.Object) {
+	for _, o := range e.kept(e.Objects) {
+		if !o.IsWorkload() {
+			continue
+		}
+		// An entry with ref wins over a selector, and an earlier selector over a later one.
+		at, entries := derive.RefOf(o), e.config.Workloads
+		i := slices.IndexFunc(entries, func(w config.Workload) bool { return e.Resolve(w.Ref()) == at })
+		if i < 0 {
+			i = slices.IndexFunc(entries, func(w config.Workload) bool {
+				selector, err := labels.Parse(w.Selector)
+				return err == nil && e.Resolve(w.Kind.Named(w.Namespace, o.Name)) == at && selector.Matches(labels.Set(o.Labels))
+			})
+		}
+		if i >= 0 && passes(entries[i]) {
+			all = append(all, o)
+		}
+	}
+	return all
+}
+
+// heldWorkloads have a database input. A pod can refer only to a ConfigMap of its own namespace.
+func (e *editor) heldWorkloads() []*manifest.Object {
+	if e.config.Hold == nil || len(e.config.Databases) == 0 {
+		return nil
+	}
+	held := e.workloads(func(w config.Workload) bool { return w.Namespace == "" && (w.Databases == nil || len(w.Databases) > 0) })
+	return slices.DeleteFunc(held, func(o *manifest.Object) bool {
+		return slices.ContainsFunc(e.config.WaitFor, func(w config.Wait) bool { return e.Resolve(w.Ref()) == derive.RefOf(o) })
+	})
+}
+
+// hold gives the held workloads their init container. After an earlier injection, it takes it from the others.
+func (e *editor) hold(j *job, wasInjected bool) {
+	held := e.heldWorkloads()
+	if h := e.config.Hold; h != nil {
+		if j.holdKey = h.Key; h.Key == "" {
+			j.holdKey = e.deriveKey(j, held)
+		}
+		if len(held) == 0 {
+			e.warn(problem.Invalid(h.Ref().String(), "no workload in the manifests has a database input, so none is held").Fix("list them under workloads"))
+		}
+	}
+	for _, o := range e.Objects {
+		if !o.IsWorkload() {
+			continue
+		}
+		switch have := o.Pod.Spec.InitContainers; {
+		case slices.Contains(held, o):
+			if want := e.holder(j); len(have) == 0 || !equality.Semantic.DeepEqual(have[0], want) {
+				e.edit(o, "held until the key "+j.holdKey+" opens", func(root *goyaml.Node) bool { return setHolder(root, &want) })
+			}
+		case wasInjected && slices.ContainsFunc(have, func(c corev1.Container) bool { return c.Name == holdContainer }):
+			e.edit(o, "no longer held", func(root *goyaml.Node) bool { return setHolder(root, nil) })
+		}
+	}
+}
+
+// deriveKey digests what can change the schema. A new key restarts the held workloads,
+// so it takes the config as it was written, without the defaults of this version of Slipway.
+func (e *editor) deriveKey(j *job, held []*manifest.Object) string {
+	var inputs struct {
+		Databases any               `json:"databases,omitempty"`
+		Tasks     any               `json:"tasks,omitempty"`
+		Files     map[string]string `json:"files,omitempty"`
+		Binary    map[string]string `json:"binary,omitempty"`
+		Sources   []string          `json:"sources,omitempty"`
+	}
+	_ = yaml.Unmarshal(j.configText, &inputs) // it has been parsed, and other keys are ignored
+	inputs.Sources = []string{j.MigrationsConfigMap, j.MigrationsImage}
+	if j.migrations != nil {
+		inputs.Files = j.migrations.Data
+		// kustomize puts a file there if it is not UTF-8.
+		inputs.Binary = yamldoc.Decode[struct{ BinaryData map[string]string }](j.migrations.Node).BinaryData
+	}
+	var froms []*config.From
+	for _, db := range e.config.Databases {
+		if db.Commands != nil && db.Commands.From != nil {
+			froms = append(froms, db.Commands.From)
+		} else if db.Commands != nil || j.MigrationsConfigMap+j.MigrationsImage == "" {
+			inputs.Sources = append(inputs.Sources, j.Image)
+		}
+	}
+	for _, task := range e.config.Tasks {
+		froms = append(froms, task.From)
+	}
+	for _, from := range froms {
+		if from != nil {
+			held = append(slices.Clip(held), e.Named(e.Resolve(from.Ref()))...)
+		}
+	}
+	for _, o := range held {
+		for _, c := range o.Pod.Containers() {
+			if c.Name != holdContainer {
+				inputs.Sources = append(inputs.Sources, c.Image)
+			}
+		}
+	}
+	slices.Sort(inputs.Sources)
+	inputs.Sources = slices.Compact(inputs.Sources)
+	text, _ := json.Marshal(inputs) // plain data
+	return digest(text)[:16]
+}
+
+func (e *editor) holder(j *job) corev1.Container {
+	c := newContainer(holdContainer, j.Image)
+	if j.HoldImage != "" {
+		c.Image = j.HoldImage
+	}
+	key := &corev1.ConfigMapKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: e.config.Hold.ConfigMap}, Key: j.holdKey}
+	c.Args, c.Env = []string{"version"}, []corev1.EnvVar{{Name: "SLIPWAY_HOLD", ValueFrom: &corev1.EnvVarSource{ConfigMapKeyRef: key}}}
+	c.Resources, c.TerminationMessagePolicy = requests("10m", "32Mi"), ""
+	c.SecurityContext.RunAsNonRoot, c.SecurityContext.SeccompProfile = new(true), runtimeDefault()
+	return c
+}
+
+// setHolder puts the container first among the init containers, in place of any other of its name. Nil only removes that.
+func setHolder(root *goyaml.Node, holder *corev1.Container) bool {
+	pod := yamldoc.Get(root, "spec", "template", "spec")
+	if pod == nil || pod.Kind != goyaml.MappingNode {
+		return false
+	}
+	containers := slices.DeleteFunc(yamldoc.Items(yamldoc.Get(pod, "initContainers")), func(c *goyaml.Node) bool {
+		return yamldoc.Decode[corev1.Container](c).Name == holdContainer
+	})
+	if holder != nil {
+		text, _ := yaml.Marshal(holder) // plain data
+		node, _ := yamldoc.Parse(text)
+		containers = slices.Insert(containers, 0, node)
+	}
+	if len(containers) == 0 {
+		return yamldoc.Delete(pod, "initContainers")
+	}
+	yamldoc.Set(pod, "initContainers", &goyaml.Node{Kind: goyaml.SequenceNode, Content: containers})
+	return true
+}

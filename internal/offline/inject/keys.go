@@ -1,0 +1,108 @@
+package inject
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/slipway-k8s/slipway/internal/offline/derive"
+	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/problem"
+	"github.com/slipway-k8s/slipway/internal/ref"
+	"github.com/slipway-k8s/slipway/internal/yamldoc"
+)
+
+// removeKeys takes out of the manifests whatever would overwrite a value that Slipway writes to a Secret.
+func (e *editor) removeKeys() {
+	var secrets []ref.Ref
+	keys := map[ref.Ref][]string{}
+	fills := func(secret ref.Ref, names ...string) {
+		if secret = e.Resolve(secret); keys[secret] == nil {
+			secrets = append(secrets, secret)
+		}
+		keys[secret] = append(keys[secret], names...)
+	}
+	for _, secret := range e.config.Secrets {
+		fills(secret.Ref(), slices.Collect(maps.Keys(secret.Generate))...)
+	}
+	// Without the user's own CA, a first install would make another.
+	if ca := e.config.CA; ca != nil && !slices.ContainsFunc(e.Named(e.Resolve(ca.Ref())), derive.HoldsOwnCA) {
+		fills(ca.Ref(), ca.SecretKeys.Cert, ca.SecretKeys.Key)
+	}
+	for _, cert := range e.config.Certificates {
+		// Pods have no use for a CA's key that a template left beside their own.
+		fills(cert.Ref(), cert.SecretKeys.Cert, cert.SecretKeys.Key, cert.SecretKeys.CA, "ca.key")
+	}
+	for _, secret := range secrets {
+		for _, o := range e.Named(secret) {
+			e.removeKeysFrom(o, keys[secret])
+		}
+		if e.issues(secret) {
+			e.refuseOtherWriters(secret)
+		}
+	}
+}
+
+// removeKeysFrom removes the whole Secret where it can. An installer erases the keys that leave
+// a manifest, and nothing stops that; but it can be told to keep a Secret that leaves.
+func (e *editor) removeKeysFrom(secret *manifest.Object, filled []string) {
+	var ours, others []string
+	for _, key := range slices.Sorted(maps.Keys(secret.Data)) {
+		if slices.Contains(filled, key) {
+			ours = append(ours, key)
+		} else {
+			others = append(others, key)
+		}
+	}
+	isPlaceholder := !slices.ContainsFunc(ours, func(key string) bool { return !slices.Contains(secret.Secret.EmptyKeys, key) })
+	isTLS := yamldoc.Decode[struct{ Type string }](secret.Node).Type == "kubernetes.io/tls"
+	switch {
+	case len(ours) == 0 && (len(others) > 0 || secret.Secret.Data == manifest.Absent && len(derive.Hooks(secret)) == 0):
+	case len(others) == 0:
+		e.remove(secret, "Slipway fills it")
+		e.warnOfDeletion(secret)
+		if !isPlaceholder {
+			e.reissued[derive.RefOf(secret)] = secret
+		}
+	case isPlaceholder && !isTLS:
+		e.edit(secret, "removed the placeholders "+strings.Join(ours, ", "), func(root *yaml.Node) bool {
+			for _, key := range ours {
+				yamldoc.Delete(yamldoc.Get(root, "data"), key)
+				yamldoc.Delete(yamldoc.Get(root, "stringData"), key)
+			}
+			return true
+		})
+	default:
+		e.refuse(problem.Invalid(secret.String(), "it holds %s, which the config fills, beside %s; taking those out would erase them from a live release",
+			strings.Join(ours, ", "), strings.Join(others, ", ")).
+			Fix("check the config's names for the keys; else have the chart leave them out, or take the Secret out of the config"))
+	}
+}
+
+// warnOfDeletion gives the step that keeps an object of a live release once it has left the manifests.
+// Flux would drop annotations that kubectl sets under its own name.
+func (e *editor) warnOfDeletion(o *manifest.Object) {
+	command := "kubectl"
+	if o.Namespace != "" {
+		command += " -n " + o.Namespace
+	}
+	e.warn(problem.Invalid(o.String(), "it leaves the manifests, so the installer deletes it from a live release, unless you first run this").Fix(
+		"%s annotate %s/%s --overwrite --field-manager=keep helm.sh/resource-policy=keep "+
+			"argocd.argoproj.io/sync-options=Prune=false argocd.argoproj.io/compare-options=IgnoreExtraneous kustomize.toolkit.fluxcd.io/prune=disabled",
+		command, strings.TrimSuffix(o.Resource().String(), "."), o.Name))
+}
+
+func (e *editor) refuseOtherWriters(secret ref.Ref) {
+	for _, r := range e.Rotators(secret) {
+		e.refuse(problem.Invalid(r.Workload.String(), "it has %s, so it and Slipway would overwrite each other in Secret/%s", r.Setting, secret.Name).
+			Fix("switch that off in the chart's values, or switch the chart's cert-manager support on"))
+	}
+	for _, issuer := range e.Issuers(secret.Namespace, secret.Name) {
+		// A CA may well come from a vault. Slipway adopts it.
+		if issuer.Kind != "Certificate" && e.Resolve(e.config.CA.Ref()) != secret {
+			e.refuse(problem.Invalid(issuer.String(), "it and the config both write Secret/%s", secret.Name).Fix("take the Secret out of one of them"))
+		}
+	}
+}

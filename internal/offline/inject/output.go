@@ -1,0 +1,132 @@
+package inject
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/offline/derive"
+	"github.com/slipway-k8s/slipway/internal/offline/lint"
+	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/problem"
+	"github.com/slipway-k8s/slipway/internal/yamldoc"
+)
+
+// piece is one document of the output.
+type piece struct {
+	text    []byte
+	objects []*manifest.Object
+}
+
+// render writes the application's documents, split where Slipway's belong: after the Namespaces and
+// workloads, and before the webhook configurations. kubectl and Helm 3 apply them in that order.
+func (e *editor) render(documents []manifest.Document) (before, after []byte, err error) {
+	var pieces []piece
+	for _, document := range documents {
+		more, err := e.piecesOf(document)
+		if err != nil {
+			return nil, nil, err
+		}
+		pieces = append(pieces, more...)
+	}
+	split := len(pieces)
+	for i, p := range slices.Backward(pieces) {
+		if slices.ContainsFunc(p.objects, func(o *manifest.Object) bool { return o.IsWorkload() || o.Is("", "Namespace") }) {
+			break
+		}
+		if slices.ContainsFunc(p.objects, func(o *manifest.Object) bool { return len(o.Webhooks) > 0 }) {
+			split = i
+		}
+	}
+	return join(pieces[:split]), join(pieces[split:]), nil
+}
+
+func join(pieces []piece) (stream []byte) {
+	for _, p := range pieces {
+		if stream = append(append(stream, "---\n"...), p.text...); !bytes.HasSuffix(stream, []byte("\n")) {
+			stream = append(stream, '\n')
+		}
+	}
+	return stream
+}
+
+// piecesOf keeps a document's bytes unless it has changed or is JSON, not all of which YAML can read.
+func (e *editor) piecesOf(document manifest.Document) ([]piece, error) {
+	touched := slices.ContainsFunc(document.Objects, func(o *manifest.Object) bool { return e.removed[o] || e.edited[o] != nil })
+	if len(document.Objects) == 0 && bytes.HasPrefix(document.Text, []byte("%")) {
+		return nil, nil // a directive, which cannot follow a ---
+	}
+	if !touched && !json.Valid(document.Text) {
+		return []piece{{document.Text, document.Objects}}, nil
+	}
+	if document.HasOthers {
+		return nil, problem.Invalid(fmt.Sprintf("%s:%d", document.Source.File.Name, document.Source.Line),
+			"this document, or an item of it, has no apiVersion or no kind, and would be lost").Fix("give it both, or leave it out")
+	}
+	var pieces []piece
+	for _, o := range e.kept(document.Objects) {
+		node := e.edited[o]
+		if node == nil {
+			node = yamldoc.Copy(o.Node)
+		}
+		text, err := yamldoc.Encode(node)
+		if err != nil {
+			return nil, problem.Invalid(o.String(), "it cannot be written as YAML: %w", err)
+		}
+		if o.Source.Template != "" {
+			text = append([]byte("# Source: "+o.Source.Template+"\n"), text...)
+		}
+		pieces = append(pieces, piece{text, []*manifest.Object{o}})
+	}
+	return pieces, nil
+}
+
+// lint refuses output in which lint finds an error that the input did not have, and passes new warnings on.
+func (e *editor) lint() error {
+	type sighting struct {
+		rule       lint.Rule
+		kind, name string
+	}
+	known := map[sighting]lint.Severity{}
+	for _, finding := range lint.Check(e.Objects, lint.Options{For: lint.Installers(), Namespace: e.Home}) {
+		for _, o := range finding.Objects {
+			if at := (sighting{finding.Rule, o.Kind, o.Name}); known[at] != lint.Error {
+				known[at] = finding.Severity
+			}
+		}
+	}
+	objects, err := manifest.Parse(manifest.File{Name: "the output"}, e.Manifests)
+	if err != nil {
+		return err
+	}
+	var errs []error
+	for _, finding := range lint.Check(objects, lint.Options{Namespace: e.Home}) {
+		var names []string
+		isNew := true
+		for _, o := range finding.Objects {
+			severity := known[sighting{finding.Rule, o.Kind, o.Name}]
+			names, isNew = append(names, o.Kind+"/"+o.Name), isNew && severity != lint.Error && severity != finding.Severity
+		}
+		p := problem.Invalid(strings.Join(names, ", "), "%s (%s)", finding.Why, finding.Rule).Fix("%s", finding.Fix)
+		if isNew && finding.Severity == lint.Error {
+			errs = append(errs, p)
+		} else if isNew {
+			e.warn(p)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// warnOfHooks is for the output of helm template. Helm 4 marks what it gives a post-renderer, and Helm 3 gives it no hooks.
+func (e *editor) warnOfHooks() {
+	for _, o := range e.kept(e.Objects) {
+		isDeleteHook := slices.ContainsFunc(derive.Hooks(o), func(hook string) bool { return strings.HasSuffix(hook, "-delete") })
+		if o.Pod != nil && isDeleteHook && o.Annotations["postrenderer.helm.sh/postrender-filename"] == "" {
+			e.warn(problem.Invalid(o.String(), "it is meant for helm uninstall, but kubectl and Flux would run it at once").
+				Fix("if they apply this output, switch that hook off in the chart's values"))
+		}
+	}
+}
