@@ -48,7 +48,11 @@ func run(ctx context.Context, env step.Env) (p progress, err error) {
 	if err != nil {
 		return p, err
 	}
-	loop := newRotation(env, rollout.Known{Unwritten: unwritten, Schemas: p.migrated.Schemas()})
+	known := rollout.Known{Unwritten: unwritten, Schemas: p.migrated.Schemas()}
+	if env.Policy, err = chooseWaiting(ctx, env, known, p); err != nil {
+		return p, err
+	}
+	loop := newRotation(env, known)
 	serving, err := loop.serve(ctx, p.certificates)
 	if p.certificates = serving.certificates; err != nil {
 		return p, err

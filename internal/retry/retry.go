@@ -18,6 +18,8 @@ const (
 	longestPause = 300 * time.Millisecond
 	// quietFor keeps waits that pass at once out of the log.
 	quietFor = time.Second
+	// hintAfter is longer than the waits of a healthy run. An error has its hint at any time.
+	hintAfter = time.Minute
 	// repeatAfter is how often an unchanged cause is told again.
 	repeatAfter = 15 * time.Second
 )

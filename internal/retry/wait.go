@@ -56,11 +56,19 @@ func (w *wait) tell() {
 	if w.last != nil && (w.last.Error() != w.told || time.Since(w.toldAt) >= repeatAfter) {
 		w.told, w.toldAt = w.last.Error(), time.Now()
 		for _, p := range problem.All(w.last) {
-			w.progress.Waiting(p, time.Since(w.began))
+			w.progress.Waiting(withoutEarlyHint(p, time.Since(w.began)), time.Since(w.began))
 		}
 		next = 3 * quietFor // a cause that keeps changing must not flood the log
 	}
 	w.timer.Reset(next)
+}
+
+// withoutEarlyHint keeps advice out of a wait that may well be healthy.
+func withoutEarlyHint(p *problem.Problem, elapsed time.Duration) *problem.Problem {
+	if elapsed < hintAfter {
+		return p.Fix("")
+	}
+	return p
 }
 
 func (w *wait) stop() {

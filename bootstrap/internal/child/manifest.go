@@ -6,10 +6,10 @@ import (
 	"encoding/json"
 	"slices"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/slipway-k8s/slipway/internal/batch"
 	"github.com/slipway-k8s/slipway/internal/kube"
 )
 
@@ -28,7 +28,7 @@ const (
 )
 
 // manifest is a child Job.
-type manifest batch.Job
+type manifest batchv1.Job
 
 // newManifest has no owner and no installer's label, so the child outlives a
 // deleted hook and is never pruned. With a backoffLimit of 0 it has one pod.
@@ -77,7 +77,7 @@ func (m *manifest) same(other *manifest, annotations ...string) bool {
 
 // finished reports whether the Job will start no further pod.
 func (m *manifest) finished() bool {
-	return slices.ContainsFunc(m.Status.Conditions, func(c metav1.Condition) bool {
-		return (c.Type == "Failed" || c.Type == "Complete") && c.Status == metav1.ConditionTrue
+	return slices.ContainsFunc(m.Status.Conditions, func(c batchv1.JobCondition) bool {
+		return (c.Type == batchv1.JobFailed || c.Type == batchv1.JobComplete) && c.Status == corev1.ConditionTrue
 	})
 }

@@ -58,6 +58,11 @@ func (r Result) Unread() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(r)), func(name string) bool { return !r[name].Unknown })
 }
 
+// Unfinished reports whether some work waits for the old pods to go.
+func (r Result) Unfinished() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(r)), func(m Migrated) bool { return m.finish != nil })
+}
+
 // Migrate brings each database up to date, in order. After a failure it returns those before it too.
 func Migrate(ctx context.Context, env step.Env, sources Sources, hold rollout.Hold) (Result, error) {
 	return eachDatabase(ctx, env, hold, func(db config.Database) (Migrated, error) {

@@ -62,7 +62,7 @@ func TestFinishGateKnowsTheApplicationByItsRepository(t *testing.T) {
 		"registry.test:5000/other":            {false, false},
 	} {
 		var w rollout.Workload
-		w.Spec.Template.Spec.Containers = []corev1.Container{{Image: "mesh:1"}, {Image: image}}
+		w.Template.Spec.Containers = []corev1.Container{{Image: "mesh:1"}, {Image: image}}
 		if got := [2]bool{gate.concerns(w), gate.judgeTemplate(w) == nil}; got != want {
 			t.Errorf("%s: concerned and applied are %v, want %v", image, got, want)
 		}

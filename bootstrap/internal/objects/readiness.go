@@ -55,7 +55,7 @@ func judgeWait(wait config.Wait, obj *kube.Object) error {
 			return err
 		}
 		// Its rollout is someone else's, so a missed deadline is theirs to judge.
-		return w.JudgeRollout(obj, w.MissedDeadline())
+		return w.JudgeRollout()
 	case at.Resource.Kind == "" && len(state) == 0:
 		return problem.Pending(at.String(), "it has no status yet").Fix("check that its controller is running")
 	}

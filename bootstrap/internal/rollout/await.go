@@ -25,8 +25,12 @@ func Await(ctx context.Context, env step.Env, workloads []Restarted) error {
 	}
 	return step.ForEach(ctx, workloads, func(ctx context.Context, w Restarted) error {
 		err := w.AwaitRollout(ctx, env, func(latest Workload) error { return latest.checkKey(cmp.Or(w.key, latest.key)) })
-		if err != nil || w.partition() == 0 {
+		if err != nil {
+			w.markIfStuck(ctx, env, err)
 			return err
+		}
+		if w.partition == 0 {
+			return nil
 		}
 		return env.Until(ctx, func() error { return w.notePartition(ctx, env) })
 	})
@@ -36,7 +40,7 @@ func Await(ctx context.Context, env step.Env, workloads []Restarted) error {
 func (w Workload) notePartition(ctx context.Context, env step.Env) error {
 	pods, err := w.Pods(ctx, env)
 	if old := len(slices.DeleteFunc(slices.Clone(pods), w.isCurrent)); old > 0 {
-		reason := fmt.Sprintf("%d of %d pods still have the old inputs, since its partition is %d", old, len(pods), w.partition())
+		reason := fmt.Sprintf("%d of %d pods still have the old inputs, since its partition is %d", old, len(pods), w.partition)
 		env.Note(stepRollouts, w.Ref.String(), report.Skipped, reason)
 		env.Report.Warn(w.Ref.String(), reason, "lower spec.updateStrategy.rollingUpdate.partition to replace them")
 	}
@@ -52,12 +56,12 @@ func NoteNotAwaited(env step.Env, workloads []Restarted) {
 
 // AwaitRollout returns once judgeTemplate accepts the workload and its pods are up to date and ready.
 func (w Workload) AwaitRollout(ctx context.Context, env step.Env, judgeTemplate func(Workload) error) error {
-	began, staleDeadline, explained := time.Now(), w.MissedDeadline(), false
+	began, before, explained := time.Now(), w, false
 	err := env.Await(ctx, w.Ref, func(obj *kube.Object) (err error) {
 		if w, err = w.updated(obj); err != nil {
 			return err
 		}
-		verdict := cmp.Or(judgeTemplate(w), w.JudgeRollout(obj, staleDeadline))
+		verdict := cmp.Or(judgeTemplate(w), w.judgeDeadline(before), w.JudgeRollout())
 		if explained = verdict != nil && time.Since(began) > env.Policy.Graces.SlowRollout; explained {
 			return w.withPodCause(ctx, env, verdict)
 		}
@@ -111,7 +115,7 @@ func AwaitOldSecrets(ctx context.Context, env step.Env, workloads []Restarted) (
 			pods, err := w.Pods(ctx, env)
 			for _, p := range pods {
 				switch {
-				case p.secrets == w.Spec.Template.Labels[secretsLabel]:
+				case p.secrets == w.Template.Labels[secretsLabel]:
 				case p.leaving(time.Now()):
 					return problem.Pending(w.Ref.String(), "its old pod %s is still terminating", p.Name).
 						Fix("give the run a timeout longer than the pods' terminationGracePeriodSeconds")

@@ -19,7 +19,7 @@ const longestMountWait = 7 * time.Second
 // as on a first install. Then the pods need no restart. Created has the Secrets that were never changed.
 func (w Workload) startsWithSecrets(ctx context.Context, env step.Env, created map[ref.Ref]time.Time) bool {
 	var newest time.Time
-	required := secretsOf(w.Spec.Template.Spec)
+	required := secretsOf(w.Template.Spec)
 	for _, at := range w.Secrets {
 		if created[at].IsZero() || !required[at.Name] {
 			return false

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -128,7 +127,7 @@ func (h Hold) Held() []corev1.ObjectReference {
 // Recreated names a workload whose old pods must never see the database's new schema, if there is one.
 func (h Hold) Recreated(database string) string {
 	for _, w := range h.workloads {
-		if w.recreates() && slices.Contains(w.Databases, database) {
+		if w.recreates && slices.Contains(w.Databases, database) {
 			return w.Ref.String()
 		}
 	}
@@ -140,7 +139,7 @@ func (h Hold) AwaitRecreate(ctx context.Context, env step.Env) error {
 	if !h.closed() || !env.Policy.OpensHold() {
 		return nil
 	}
-	recreated := slices.DeleteFunc(h.held(), func(w Workload) bool { return !w.recreates() })
+	recreated := slices.DeleteFunc(h.held(), func(w Workload) bool { return !w.recreates })
 	return step.ForEach(ctx, recreated, func(ctx context.Context, w Workload) error {
 		return env.Until(ctx, func() error {
 			w, pods, err := h.look(ctx, env, w)
@@ -193,7 +192,7 @@ func (h Hold) Explain(ctx context.Context, env step.Env, failure error) error {
 	for _, w := range h.held() {
 		if obj, _ := env.Kube.Get(ctx, w.Ref); obj != nil {
 			w, _ = w.updated(obj)
-			note += fmt.Sprintf(", %s has %s ready", w.Ref, step.Count(w.ready(), "old pod"))
+			note += fmt.Sprintf(", %s has %d of %d pods serving", w.Ref, w.ready, w.replicas)
 		}
 	}
 	var errs []error
@@ -210,8 +209,9 @@ func (h Hold) Explain(ctx context.Context, env step.Env, failure error) error {
 // warnOfDeadlines warns of each held Deployment that would count as failed while this run may still be migrating.
 func (h Hold) warnOfDeadlines(env step.Env) {
 	for _, w := range h.held() {
-		if deadline := time.Duration(w.Spec.ProgressDeadlineSeconds) * time.Second; deadline > 0 && deadline < env.Config.Timeout.Duration {
-			env.Report.Warn(w.Ref.String(), fmt.Sprintf("its progressDeadlineSeconds of %d is below the timeout of %s", w.Spec.ProgressDeadlineSeconds, env.Config.Timeout),
+		if w.deadline > 0 && w.deadline < env.Config.Timeout.Duration {
+			env.Report.Warn(w.Ref.String(),
+				fmt.Sprintf("its progressDeadlineSeconds of %.0f is below the timeout of %s", w.deadline.Seconds(), env.Config.Timeout),
 				"raise it: a hold that outlasts it fails Flux and makes Argo CD retry")
 		}
 	}

@@ -46,7 +46,7 @@ func inputsOf(cfg *config.Config, entry config.Workload, w Workload) Inputs {
 	var in Inputs
 	names := entry.Secrets
 	if names == nil {
-		names = slices.Sorted(maps.Keys(secretsOf(w.Spec.Template.Spec)))
+		names = slices.Sorted(maps.Keys(secretsOf(w.Template.Spec)))
 	}
 	for _, name := range names {
 		if at := ref.Secret.Named(w.Ref.Namespace, name); entry.Secrets != nil || secrets.CertificateAt(cfg, at) != nil {

@@ -32,7 +32,7 @@ type record map[string]stamp
 func (w Workload) record() record {
 	r := record{}
 	_ = json.Unmarshal([]byte(w.Annotations[inputsAnnotation]), &r) // without it, the labels decide
-	maps.DeleteFunc(r, func(label string, s stamp) bool { return s.Label != w.Spec.Template.Labels[label] })
+	maps.DeleteFunc(r, func(label string, s stamp) bool { return s.Label != w.Template.Labels[label] })
 	return r
 }
 
@@ -48,7 +48,7 @@ const (
 
 // compare judges one label. One that is no longer wanted is left alone, since removing it would restart the pods.
 func (w Workload) compare(label string, want record) staleness {
-	have := w.Spec.Template.Labels[label]
+	have := w.Template.Labels[label]
 	wanted, isWanted := want[label]
 	recorded, isRecorded := w.record()[label]
 	switch {
@@ -103,7 +103,7 @@ func (w Workload) restartPatch(want record) map[string]any {
 	const mostInputs = 100
 	next, labels := w.record(), map[string]string{}
 	for label, wanted := range want {
-		switch have := w.Spec.Template.Labels[label]; {
+		switch have := w.Template.Labels[label]; {
 		case w.compare(label, want) == current && have != "":
 			wanted.Label = have
 		case wanted.Label == have && have != "":
@@ -127,6 +127,6 @@ func (w Workload) restartPatch(want record) map[string]any {
 
 // isCurrent reports whether the pod has the key and the labels of the workload's template.
 func (w Workload) isCurrent(p Pod) bool {
-	labels := w.Spec.Template.Labels
+	labels := w.Template.Labels
 	return p.key == w.key && p.secrets == labels[secretsLabel] && p.schema == labels[schemaLabel]
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"pgregory.net/rapid"
 
@@ -17,7 +18,7 @@ import (
 )
 
 func labelled(secrets, schema string) (w Workload) {
-	w.Spec.Template.Labels = map[string]string{secretsLabel: secrets, schemaLabel: schema}
+	w.Template.Labels = map[string]string{secretsLabel: secrets, schemaLabel: schema}
 	return w
 }
 
@@ -41,17 +42,19 @@ func TestRestartBecause(t *testing.T) {
 		{labelled("a", "b"), want("c", "d"), "certificates and schema changed"},
 	} {
 		if got := c.have.restartBecause(c.want, "certificates"); got != c.reason {
-			t.Errorf("%v to %v: got %q, want %q", c.have.Spec.Template.Labels, c.want, got, c.reason)
+			t.Errorf("%v to %v: got %q, want %q", c.have.Template.Labels, c.want, got, c.reason)
 		}
 	}
 }
 
 // patched applies a restart as the API server would.
 func (w Workload) patched(t interface{ Fatal(...any) }, want record) Workload {
+	d := appsv1.Deployment{ObjectMeta: w.ObjectMeta, Spec: appsv1.DeploymentSpec{Template: w.Template}}
 	text, err := json.Marshal(w.restartPatch(want))
-	if err = errors.Join(err, json.Unmarshal(text, &w.fields)); err != nil {
+	if err = errors.Join(err, json.Unmarshal(text, &d)); err != nil {
 		t.Fatal(err)
 	}
+	w.state = stateOfDeployment(d)
 	return w
 }
 
@@ -65,7 +68,7 @@ func TestLabelsAndRecordKeepTheirStoredFormat(t *testing.T) {
 	w := Workload{Inputs: Inputs{Secrets: []ref.Ref{tls, b}, Databases: []string{"main"}}}
 	w = w.patched(t, reader.wanted(w))
 	want := map[string]string{"slipway/secrets": "458beb42fdc08b73f4afcd4e6672af04", "slipway/schema": "4cee3fe2c937119cdd5bac4b2901d61f"}
-	if diff := cmp.Diff(want, w.Spec.Template.Labels); diff != "" {
+	if diff := cmp.Diff(want, w.Template.Labels); diff != "" {
 		t.Error(diff)
 	}
 	const record = `{"slipway/schema":{"label":"4cee3fe2c937119cdd5bac4b2901d61f","inputs":{"database/main/x":"bee2212fa3d87f6fe8bd91ed960c260a"}},` +
@@ -105,7 +108,7 @@ func TestSharedWorkloadRestartsExactlyWhenAnInputChanged(t *testing.T) {
 func TestRecordOfOtherLabelsIsIgnored(t *testing.T) {
 	want := record{secretsLabel: stampOf([]input{{"a", "a", "1"}})}
 	w := Workload{}.patched(t, want)
-	w.Spec.Template.Labels[secretsLabel] = "put back by a rollback"
+	w.Template.Labels[secretsLabel] = "put back by a rollback"
 	if got := w.restartBecause(want, "Secrets"); got != "Secrets changed" {
 		t.Errorf("got %q", got)
 	}
@@ -145,11 +148,11 @@ func TestNeighboursDatabasesOfOneNameAndVersionEachRestart(t *testing.T) {
 		restarts    bool
 	}{{"a", "1", true}, {"b", "2", true}, {"a", "3", true}, {"b", "3", true}, {"a", "3", false}, {"b", "3", false}} {
 		want := record{schemaLabel: stampOf([]input{{"main", step.id, step.version}})}
-		before := w.Spec.Template.Labels[schemaLabel]
+		before := w.Template.Labels[schemaLabel]
 		if w.restartBecause(want, "") != "" {
 			w = w.patched(t, want)
 		}
-		if restarted := w.Spec.Template.Labels[schemaLabel] != before; restarted != step.restarts {
+		if restarted := w.Template.Labels[schemaLabel] != before; restarted != step.restarts {
 			t.Errorf("at %d, restarted is %v", i, restarted)
 		}
 	}

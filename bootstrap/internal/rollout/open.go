@@ -125,12 +125,11 @@ func (h Hold) awaitSuperseded(ctx context.Context, env step.Env, w Workload) err
 
 // removesUnreadyPods reports whether the controller will remove the unready pods of an older template.
 func (w Workload) removesUnreadyPods() bool {
-	rolling := w.Spec.Strategy.RollingUpdate
-	if w.rolledByHand() || rolling.MaxUnavailable == nil {
+	if w.rolledByHand() || w.maxUnavailable == nil {
 		return !w.rolledByHand()
 	}
-	unavailable, _ := intstr.GetScaledValueFromIntOrPercent(rolling.MaxUnavailable, w.Spec.Replicas, false)
-	return w.Status.AvailableReplicas >= w.Spec.Replicas-unavailable
+	unavailable, _ := intstr.GetScaledValueFromIntOrPercent(w.maxUnavailable, int(w.replicas), false)
+	return int(w.available) >= int(w.replicas)-unavailable
 }
 
 // deleteSuperseded frees a StatefulSet, whose controller never replaces a pod that is not ready.
@@ -138,8 +137,7 @@ func (h Hold) deleteSuperseded(ctx context.Context, env step.Env, w Workload) er
 	return env.Converge(ctx, func(ctx context.Context) (changes []step.Change, err error) {
 		w, pods, err := h.look(ctx, env, w)
 		for _, p := range pods {
-			// Below the partition, its replacement would be the same.
-			if at := ref.Pod.Named("", p.Name); w.superseded(p) && w.ordinal(p) >= w.partition() {
+			if at := ref.Pod.Named("", p.Name); w.superseded(p) && !w.belowPartition(p) {
 				deleted := step.Line(stepHold, at.String(), report.Deleted, "it never started, and its StatefulSet has moved on")
 				changes = append(changes, deleted.By(func(ctx context.Context) error { return env.Kube.Delete(ctx, at, p.uid) }))
 			}

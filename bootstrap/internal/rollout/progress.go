@@ -11,54 +11,46 @@ import (
 	"github.com/slipway-k8s/slipway/internal/ref"
 )
 
-// MissedDeadline identifies a missed progress deadline by its time, or is empty.
-func (w Workload) MissedDeadline() string {
-	if c := w.Status.Conditions.Find("Progressing"); c.Reason == "ProgressDeadlineExceeded" {
-		return c.LastUpdateTime
-	}
-	return ""
-}
-
 // rolledByHand reports whether the workload replaces no pod until a person acts.
-func (w Workload) rolledByHand() bool {
-	return w.Spec.Paused || w.Spec.UpdateStrategy.Type == "OnDelete"
-}
+func (w Workload) rolledByHand() bool { return w.paused || w.onDelete }
 
 func (w Workload) judgeObserved() error {
-	if w.Status.ObservedGeneration < w.Generation {
+	if w.observed < w.Generation {
 		return problem.Pending(w.Ref.String(), "its controller has not seen the latest change").Fix("check that kube-controller-manager is running")
 	}
 	return nil
 }
 
-// JudgeRollout returns nil once every pod is up to date and ready. A progress
-// deadline that was missed before the wait began says nothing about this rollout.
-func (w Workload) JudgeRollout(obj *kube.Object, staleDeadline string) error {
-	object, s := w.Ref.String(), w.Status
-	kubectl := "kubectl -n " + w.Namespace
-	outdated := s.UpdatedReplicas < s.Replicas || s.UpdatedNumberScheduled < s.DesiredNumberScheduled
-	switch missed := w.MissedDeadline(); {
+// JudgeRollout returns nil once every pod is up to date and ready. Until then it is pending.
+func (w Workload) JudgeRollout() error {
+	object, kubectl := w.Ref.String(), "kubectl -n "+w.Namespace
+	switch {
 	case w.judgeObserved() != nil:
 		return w.judgeObserved()
-	case w.Spec.Paused && (outdated || s.Replicas < w.Spec.Replicas):
+	case w.paused && w.outdated:
 		return problem.Pending(object, "it is paused, so its pods are not replaced").
 			Fix("resume it with: %s rollout resume deployment/%s", kubectl, w.Ref.Name)
-	case w.rolledByHand() && outdated:
+	case w.onDelete && w.outdated:
 		return problem.Pending(object, "its update strategy is OnDelete, so its pods are not replaced").
 			Fix("delete them one at a time with: %s delete pod NAME; list them with: %s get pods -l '%s'", kubectl, kubectl, w.PodSelector())
 	case w.rolledByHand() && w.Ref.Resource != ref.DaemonSet:
 		// kstatus calls any OnDelete StatefulSet Current, and no paused Deployment.
-		if s.ReadyReplicas >= w.Spec.Replicas {
+		if w.ready >= w.replicas {
 			return nil
 		}
-		return problem.Pending(object, "%d of %d pods are ready", s.ReadyReplicas, w.Spec.Replicas).Fix("%s", DescribeCommand(w.Ref, w.Namespace))
-	case missed != "" && missed != staleDeadline:
-		return problem.Failed(object, "its rollout passed its progress deadline").Fix("%s", DescribeCommand(w.Ref, w.Namespace))
+		return problem.Pending(object, "%d of %d pods are ready", w.ready, w.replicas).Fix("%s", DescribeCommand(w.Ref, w.Namespace))
+	case w.cannotCreate != "":
+		return problem.Pending(object, "its pods cannot be created: %s", w.cannotCreate).Fix("%s", DescribeCommand(w.Ref, w.Namespace))
 	}
-	if failure := s.Conditions.Find("ReplicaFailure"); failure.Holds() {
-		return problem.Pending(object, "its pods cannot be created: %s", failure.Message).Fix("%s", DescribeCommand(w.Ref, w.Namespace))
+	return w.verdict
+}
+
+// judgeDeadline fails once the progress deadline has passed. If it had passed before, that says nothing about this rollout.
+func (w Workload) judgeDeadline(before Workload) error {
+	if w.missedDeadline.IsZero() || w.missedDeadline.Equal(before.missedDeadline) || w.rolledByHand() || w.judgeObserved() != nil {
+		return nil
 	}
-	return JudgeStatus(w.Ref, obj)
+	return problem.Failed(w.Ref.String(), "its rollout passed its progress deadline").Fix("%s", DescribeCommand(w.Ref, w.Namespace))
 }
 
 // stuckPod says why one of the workload's pods is not ready, and what would help.
@@ -70,7 +62,7 @@ func (w Workload) stuckPod(pods []Pod) (cause, fix string) {
 		}
 		name := p.Name
 		cause, fix = "pod "+name+" "+p.trouble, fmt.Sprintf("see why with: %s describe pod %s, and: %s logs %s", kubectl, name, kubectl, name)
-		if w.Ref.Resource == ref.StatefulSet && p.revision != w.Status.UpdateRevision {
+		if w.Ref.Resource == ref.StatefulSet && p.revision != w.updateRevision {
 			return cause, fmt.Sprintf("a StatefulSet does not roll past a pod that never becomes ready; free it with: %s delete pod %s", kubectl, name)
 		}
 	}

@@ -140,7 +140,7 @@ func missing(entry config.Workload) error {
 
 func (r restarter) warnIfNotHeld(w Workload) {
 	for _, name := range w.Databases {
-		if schema := r.known.Schemas[name]; (schema.Upgraded || schema.MaybeUpgraded) && w.key == "" && w.ready() > 0 {
+		if schema := r.known.Schemas[name]; (schema.Upgraded || schema.MaybeUpgraded) && w.key == "" && w.ready > 0 {
 			r.env.Report.Warn(w.Ref.String(), "it is not held, so new pods may start before database/"+name+" is migrated",
 				"add a hold: they then wait for the schema, and a failed migration replaces no pod")
 		}

@@ -46,7 +46,7 @@ func (h Hold) JudgeUsers(ctx context.Context, env step.Env, database string) err
 	for _, before := range h.using(database) {
 		w, pods, err := h.look(ctx, env, before)
 		old := slices.IndexFunc(pods, func(p Pod) bool {
-			return h.mayRun(p) && (p.key != h.key || p.schema != w.Spec.Template.Labels[schemaLabel])
+			return h.mayRun(p) && (p.key != h.key || p.schema != w.Template.Labels[schemaLabel])
 		})
 		switch {
 		case err != nil:
@@ -73,7 +73,7 @@ func Serving(ctx context.Context, env step.Env, database string) (name string, e
 	err = env.Until(ctx, func() error {
 		workloads, _, err := readAll(ctx, env)
 		for _, w := range workloads {
-			if slices.Contains(w.Databases, database) && w.ready() > 0 && (w.key == "" || !w.recreates()) {
+			if slices.Contains(w.Databases, database) && w.ready > 0 && (w.key == "" || !w.recreates) {
 				name = cmp.Or(name, w.Ref.String())
 			}
 		}

@@ -1,19 +1,18 @@
-// Package rollout restarts the workloads whose inputs have changed, and waits for their pods.
+// Package rollout restarts the workloads whose inputs have changed, holds their new pods, and waits for them.
 package rollout
 
 import (
-	"cmp"
-	"context"
-	"slices"
 	"strconv"
 	"strings"
+	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
 	"github.com/slipway-k8s/slipway/bootstrap/internal/step"
-	"github.com/slipway-k8s/slipway/internal/config"
 	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/ref"
 )
@@ -23,46 +22,36 @@ type Workload struct {
 	Ref ref.Ref
 	// Inputs are those of its entry in the config.
 	Inputs
-	fields
+	state
 	// hold names the hold's ConfigMap. The workload is held if its pods wait for a key of it.
 	hold, key string
 }
 
-// fields are those that matter in any of the three kinds.
-type fields struct {
-	metav1.ObjectMeta `json:"metadata"`
-	Spec              struct {
-		Replicas       int                    `json:"replicas"`
-		Paused         bool                   `json:"paused"`
-		Selector       *metav1.LabelSelector  `json:"selector"`
-		Template       corev1.PodTemplateSpec `json:"template"`
-		UpdateStrategy strategy               `json:"updateStrategy"`
-		// A Deployment's own.
-		Strategy                strategy `json:"strategy"`
-		ProgressDeadlineSeconds int      `json:"progressDeadlineSeconds"`
-	} `json:"spec"`
-	Status struct {
-		ObservedGeneration int64      `json:"observedGeneration"`
-		Replicas           int        `json:"replicas"`
-		UpdatedReplicas    int        `json:"updatedReplicas"`
-		ReadyReplicas      int        `json:"readyReplicas"`
-		AvailableReplicas  int        `json:"availableReplicas"`
-		UpdateRevision     string     `json:"updateRevision"`
-		Conditions         Conditions `json:"conditions"`
-		// A DaemonSet's own words for the counts.
-		DesiredNumberScheduled int `json:"desiredNumberScheduled"`
-		UpdatedNumberScheduled int `json:"updatedNumberScheduled"`
-		NumberReady            int `json:"numberReady"`
-	} `json:"status"`
-}
+// state says the same things of all three kinds.
+type state struct {
+	metav1.ObjectMeta
+	Template corev1.PodTemplateSpec
+	selector *metav1.LabelSelector
 
-// strategy is how any of the three kinds replaces its pods.
-type strategy struct {
-	Type          string `json:"type"`
-	RollingUpdate struct {
-		MaxUnavailable *intstr.IntOrString `json:"maxUnavailable"`
-		Partition      int                 `json:"partition"`
-	} `json:"rollingUpdate"`
+	// replicas is how many pods it should have.
+	replicas, ready, available int32
+	// observed is the generation that its controller has seen, and outdated says that some pod is of an earlier one.
+	observed int64
+	outdated bool
+	// verdict is what kstatus has against it.
+	verdict error
+
+	paused, onDelete, recreates bool
+
+	// A Deployment's own. missedDeadline is when it passed its progress deadline, and cannotCreate why it gets no pod.
+	maxUnavailable *intstr.IntOrString
+	deadline       time.Duration
+	missedDeadline time.Time
+	cannotCreate   string
+
+	// A StatefulSet's own. It keeps as many of its first pods as they are as its partition says.
+	partition, firstOrdinal int32
+	updateRevision          string
 }
 
 // Decode reads a workload that belongs to no entry of the config.
@@ -70,122 +59,77 @@ func Decode(at ref.Ref, obj *kube.Object) (Workload, error) {
 	return Workload{Ref: at}.updated(obj)
 }
 
-// updated returns the same workload with the fields of a later read.
+// updated returns the same workload in the state of a later read.
 func (w Workload) updated(obj *kube.Object) (_ Workload, err error) {
-	if obj == nil {
+	switch {
+	case obj == nil:
 		return w, step.Absent(w.Ref)
+	case w.Ref.Resource == ref.StatefulSet:
+		w.state, err = decodeState(obj, stateOfStatefulSet)
+	case w.Ref.Resource == ref.DaemonSet:
+		w.state, err = decodeState(obj, stateOfDaemonSet)
+	default:
+		w.state, err = decodeState(obj, stateOfDeployment)
 	}
-	w.fields, err = kube.Decode[fields](obj)
-	w.ManagedFields = nil
-	_, w.key = holdOf(w.Spec.Template.Spec, w.hold)
+	w.ManagedFields, w.verdict = nil, JudgeStatus(w.Ref, obj)
+	_, w.key = holdOf(w.Template.Spec, w.hold)
 	return w, err
 }
 
-// Read returns the workloads that an entry of the config names or selects.
-func Read(ctx context.Context, env step.Env, entry config.Workload) ([]Workload, error) {
-	decode := func(obj *kube.Object) (Workload, error) {
-		w := Workload{Ref: cmp.Or(entry.Kind, entry.Object.Resource).Named(entry.Namespace, obj.GetName())}
-		if env.Config.Hold != nil {
-			w.hold = env.Config.Hold.ConfigMap
-		}
-		w, err := w.updated(obj)
-		w.Inputs = inputsOf(env.Config, entry, w)
-		return w, err
-	}
-	if entry.Selector != "" {
-		return kube.ListAs(ctx, env.Kube, entry.Kind.Named(entry.Namespace, ""), kube.Selector{Labels: entry.Selector}, decode)
-	}
-	obj, err := env.Kube.Get(ctx, entry.Ref())
-	if obj == nil {
-		return nil, err
-	}
-	w, err := decode(obj)
-	return []Workload{w}, err
+func decodeState[T any](obj *kube.Object, stateOf func(T) state) (state, error) {
+	typed, err := kube.Decode[T](obj)
+	return stateOf(typed), err
 }
 
-// readAll returns every workload of the config once, and the entries that have none.
-func readAll(ctx context.Context, env step.Env) (all []Workload, absent []config.Workload, err error) {
-	claimed := newClaims(env.Config)
-	for _, entry := range env.Config.Workloads {
-		workloads, err := Read(ctx, env, entry)
-		if err != nil {
-			return nil, nil, err
-		}
-		if len(workloads) == 0 {
-			absent = append(absent, entry)
-		}
-		for _, w := range claimed.of(entry, workloads) {
-			all, claimed[w.Ref] = append(all, w), true
+func stateOfDeployment(d appsv1.Deployment) state {
+	s := state{
+		ObjectMeta: d.ObjectMeta, Template: d.Spec.Template, selector: d.Spec.Selector,
+		replicas: ptr.Deref(d.Spec.Replicas, 1), ready: d.Status.ReadyReplicas, available: d.Status.AvailableReplicas,
+		observed: d.Status.ObservedGeneration, paused: d.Spec.Paused, recreates: d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType,
+		maxUnavailable: ptr.Deref(d.Spec.Strategy.RollingUpdate, appsv1.RollingUpdateDeployment{}).MaxUnavailable,
+		deadline:       time.Duration(ptr.Deref(d.Spec.ProgressDeadlineSeconds, 0)) * time.Second,
+	}
+	s.outdated = d.Status.UpdatedReplicas < d.Status.Replicas || s.paused && d.Status.Replicas < s.replicas
+	for _, c := range d.Status.Conditions {
+		switch {
+		case c.Type == appsv1.DeploymentProgressing && c.Reason == "ProgressDeadlineExceeded":
+			s.missedDeadline = c.LastUpdateTime.Time
+		case c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue:
+			s.cannotCreate = c.Message
 		}
 	}
-	return all, absent, nil
+	return s
 }
 
-// claims gives each workload to the entry that names it, else to the first that selects it.
-// Two entries with different inputs would restart it in turn for ever.
-type claims map[ref.Ref]bool
-
-func newClaims(cfg *config.Config) claims {
-	c := claims{}
-	for _, entry := range cfg.Workloads {
-		c[entry.Ref()] = true
+func stateOfStatefulSet(s appsv1.StatefulSet) state {
+	rolling := ptr.Deref(s.Spec.UpdateStrategy.RollingUpdate, appsv1.RollingUpdateStatefulSetStrategy{})
+	return state{
+		ObjectMeta: s.ObjectMeta, Template: s.Spec.Template, selector: s.Spec.Selector,
+		replicas: ptr.Deref(s.Spec.Replicas, 1), ready: s.Status.ReadyReplicas, available: s.Status.AvailableReplicas,
+		observed: s.Status.ObservedGeneration, outdated: s.Status.UpdatedReplicas < s.Status.Replicas,
+		onDelete:  s.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType,
+		partition: ptr.Deref(rolling.Partition, 0), firstOrdinal: ptr.Deref(s.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start,
+		updateRevision: s.Status.UpdateRevision,
 	}
-	return c
 }
 
-// of returns those of the workloads that are the entry's.
-func (c claims) of(entry config.Workload, workloads []Workload) []Workload {
-	return slices.DeleteFunc(workloads, func(w Workload) bool { return entry.Selector != "" && c[w.Ref] })
-}
-
-// entryName names an entry of workloads in the report.
-func entryName(entry config.Workload) string {
-	if entry.Selector != "" {
-		return entry.Kind.Named(entry.Namespace, "{"+entry.Selector+"}").String()
+func stateOfDaemonSet(d appsv1.DaemonSet) state {
+	return state{
+		ObjectMeta: d.ObjectMeta, Template: d.Spec.Template, selector: d.Spec.Selector,
+		replicas: d.Status.DesiredNumberScheduled, ready: d.Status.NumberReady, available: d.Status.NumberAvailable,
+		observed: d.Status.ObservedGeneration, outdated: d.Status.UpdatedNumberScheduled < d.Status.DesiredNumberScheduled,
+		onDelete: d.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType,
 	}
-	return entry.Ref().String()
 }
 
 // PodSelector selects its pods, and perhaps others'.
-func (w Workload) PodSelector() string { return metav1.FormatLabelSelector(w.Spec.Selector) }
+func (w Workload) PodSelector() string { return metav1.FormatLabelSelector(w.selector) }
 
 // Images lists those of its pod template.
-func (w Workload) Images() []string { return images(w.Spec.Template.Spec) }
+func (w Workload) Images() []string { return images(w.Template.Spec) }
 
-func (w Workload) ready() int { return w.Status.ReadyReplicas + w.Status.NumberReady }
-
-func (w Workload) recreates() bool {
-	return w.Spec.Strategy.Type == "Recreate"
-}
-
-// partition is the ordinal below which a StatefulSet keeps its pods as they are.
-func (w Workload) partition() int { return w.Spec.UpdateStrategy.RollingUpdate.Partition }
-
-func (w Workload) ordinal(p Pod) int {
-	n, _ := strconv.Atoi(strings.TrimPrefix(p.Name, w.Name+"-"))
-	return n
-}
-
-// Condition is a status condition of any kind of object.
-type Condition struct {
-	Type               string `json:"type"`
-	Status             string `json:"status"`
-	Reason             string `json:"reason"`
-	Message            string `json:"message"`
-	LastUpdateTime     string `json:"lastUpdateTime"`
-	ObservedGeneration int64  `json:"observedGeneration"`
-}
-
-// Holds reports whether it is True.
-func (c Condition) Holds() bool { return c.Status == "True" }
-
-// Conditions are those of one object.
-type Conditions []Condition
-
-// Find returns the zero Condition if there is none of that type.
-func (all Conditions) Find(kind string) Condition {
-	if i := slices.IndexFunc(all, func(c Condition) bool { return c.Type == kind }); i >= 0 {
-		return all[i]
-	}
-	return Condition{}
+// belowPartition reports whether a StatefulSet would replace the pod with one like it.
+func (w Workload) belowPartition(p Pod) bool {
+	ordinal, _ := strconv.Atoi(strings.TrimPrefix(p.Name, w.Name+"-"))
+	return ordinal-int(w.firstOrdinal) < int(w.partition) && w.partition > 0
 }

@@ -8,9 +8,11 @@ import (
 
 // Policy says how much of a config a run carries out. It is made once, from the mode and the flags.
 type Policy struct {
-	mode           config.Mode
-	noWait, dryRun bool
-	Graces         Graces
+	mode   config.Mode
+	dryRun bool
+	// reasonNotToWait is empty if rollouts are awaited.
+	reasonNotToWait string
+	Graces          Graces
 	// HoldKey is the only key that the run may open.
 	HoldKey string
 	Release Release
@@ -41,7 +43,15 @@ func DefaultGraces() Graces {
 
 // NewPolicy returns the policy of a run, or with dryRun that of its plan.
 func NewPolicy(mode config.Mode, noWait, dryRun bool, graces Graces) Policy {
-	return Policy{mode: mode, noWait: noWait, dryRun: dryRun, Graces: graces}
+	p := Policy{mode: mode, dryRun: dryRun, Graces: graces}
+	switch {
+	case mode == config.Prepare:
+		// Otherwise a broken old version could block its own upgrade.
+		return p.NotWaiting("prepare mode")
+	case noWait:
+		return p.NotWaiting("--wait=false")
+	}
+	return p
 }
 
 // Mode names the run in the report.
@@ -74,13 +84,10 @@ func (p Policy) Optional(t config.Target) bool { return t.Optional || p.mode != 
 func (p Policy) Awaits(t config.Target) bool { return !p.Optional(t) && !p.dryRun }
 
 // NoWait says why rollouts are not awaited, or is empty if they are.
-func (p Policy) NoWait() string {
-	switch {
-	case p.mode == config.Prepare:
-		// Otherwise a broken old version could block its own upgrade.
-		return "prepare mode"
-	case p.noWait:
-		return "--wait=false"
-	}
-	return ""
+func (p Policy) NoWait() string { return p.reasonNotToWait }
+
+// NotWaiting returns the policy for the rest of a run that leaves the rollouts alone.
+func (p Policy) NotWaiting(reason string) Policy {
+	p.reasonNotToWait = reason
+	return p
 }

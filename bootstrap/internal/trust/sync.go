@@ -26,6 +26,8 @@ const (
 // Result is how one look left the certificates. It is the zero value if the config has no CA.
 type Result struct {
 	certs.Decision
+	// Issued says that this run has written a certificate.
+	Issued bool
 	// late are the targets that must still arrive.
 	late []config.CABundle
 	// versions are those of the targets as they were left, and wrote says that anything had to change.
@@ -53,7 +55,8 @@ func Sync(ctx context.Context, env step.Env, last Result, pods Pods) (result Res
 		if err != nil {
 			return nil, err
 		}
-		result = Result{Decision: d, late: o.late, settled: settled, versions: o.versions, wrote: result.wrote || len(d.Writes) > 0}
+		issued := result.Issued || slices.ContainsFunc(d.Writes, func(w certs.Write) bool { return w.Leaf != nil })
+		result = Result{Decision: d, Issued: issued, late: o.late, settled: settled, versions: o.versions, wrote: result.wrote || len(d.Writes) > 0}
 		settled.found(o, d)
 		changes, err := o.changes(env, d, func(w certs.Write) { settled.wrote(o, w) })
 		if err == nil && len(d.Repairs) > 0 && d.Writes[0].CA != nil {

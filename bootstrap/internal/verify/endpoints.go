@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/slipway-k8s/slipway/bootstrap/internal/step"
@@ -17,17 +18,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/ref"
 )
-
-type endpointSlice struct {
-	AddressType corev1.IPFamily       `json:"addressType"`
-	Ports       []corev1.EndpointPort `json:"ports"`
-	Endpoints   []struct {
-		Addresses  []string `json:"addresses"`
-		Conditions struct {
-			Ready *bool `json:"ready"`
-		} `json:"conditions"`
-	} `json:"endpoints"`
-}
 
 func serviceRef(env step.Env, s *trust.Service) ref.Ref {
 	if s.Namespace == env.Kube.Namespace() {
@@ -74,25 +64,25 @@ func addressesOf(ctx context.Context, env step.Env, server trust.Server) ([]stri
 			Fix("make the Service's port agree with the webhook's, or set port on the verify target")
 	}
 
-	selector := kube.Selector{Labels: "kubernetes.io/service-name=" + at.Name}
-	endpoints, err := kube.ListAs(ctx, env.Kube, ref.EndpointSlice.Named(at.Namespace, ""), selector, kube.Decode[endpointSlice])
+	selector := kube.Selector{Labels: discoveryv1.LabelServiceName + "=" + at.Name}
+	endpoints, err := kube.ListAs(ctx, env.Kube, ref.EndpointSlice.Named(at.Namespace, ""), selector, kube.Decode[discoveryv1.EndpointSlice])
 	var addresses []string
 	for _, slice := range endpoints {
 		// A dual-stack Service lists each replica once per family.
-		if len(svc.Spec.IPFamilies) < 2 || slice.AddressType == svc.Spec.IPFamilies[0] {
-			addresses = append(addresses, slice.ready(svc.Spec.Ports[i].Name)...)
+		if len(svc.Spec.IPFamilies) < 2 || string(slice.AddressType) == string(svc.Spec.IPFamilies[0]) {
+			addresses = append(addresses, readyAddresses(slice, svc.Spec.Ports[i].Name)...)
 		}
 	}
 	slices.Sort(addresses)
 	return slices.Compact(addresses), err
 }
 
-func (s endpointSlice) ready(portName string) []string {
-	i := slices.IndexFunc(s.Ports, func(p corev1.EndpointPort) bool { return p.Name == portName })
+func readyAddresses(s discoveryv1.EndpointSlice, portName string) []string {
+	i := slices.IndexFunc(s.Ports, func(p discoveryv1.EndpointPort) bool { return ptr.Deref(p.Name, "") == portName && p.Port != nil })
 	var addresses []string
 	for _, endpoint := range s.Endpoints {
 		if i >= 0 && len(endpoint.Addresses) > 0 && ptr.Deref(endpoint.Conditions.Ready, true) {
-			addresses = append(addresses, net.JoinHostPort(endpoint.Addresses[0], strconv.Itoa(int(s.Ports[i].Port))))
+			addresses = append(addresses, net.JoinHostPort(endpoint.Addresses[0], strconv.Itoa(int(*s.Ports[i].Port))))
 		}
 	}
 	return addresses
