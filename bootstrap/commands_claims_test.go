@@ -76,7 +76,7 @@ involvedObject: {kind: Pod, namespace: $NS, name: %s, uid: %s}
 type: Warning
 reason: FailedAttachVolume
 message: Multi-Attach error for volume "data"`, stuck.Name, stuck.UID))
-	run.says(taskChild+" moves to Node/small", "cannot start in "+taskChild+": Unschedulable", "from.withoutVolumes: [uploads]")
+	run.says(taskChild+" moves to Node/small", "cannot start in "+taskChild+": Unschedulable")
 	a.Patch("nodes/small", "{spec: {unschedulable: false}}")
 	succeed(run, a.awaitPod("slipway/child", on("small")))
 }

@@ -169,7 +169,7 @@ func TestFailedCommandIsToldOfItsDroppedSidecars(t *testing.T) {
 		return 1
 	})
 	const hint = "name it in from.sidecars: [logs, sql-proxy]. Otherwise, "
-	run := a.start("run").says("status exited 1", hint+"check that the database is up")
+	a.start("run").says("status exited 1").interrupt(hint + "check that the database is up")
 	statusAnswers.Store(true)
-	run.exits(1, "upgrade exited 1", hint+"its output is above")
+	a.start("run").exits(1, "upgrade exited 1", hint+"its output is above")
 }

@@ -28,6 +28,8 @@ const (
 ca: {secret: ca}
 certificates: [{secret: tls, services: [shop]}]
 `
+	// awaiting makes every run await the rollouts.
+	awaiting      = "verify: {mode: required}\n"
 	webhookConfig = certificateConfig + `
 caBundles: [` + webhookRef + `]
 verify: {mode: disabled}

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -99,6 +100,13 @@ func (j *job) says(texts ...string) *job {
 		}
 	}
 	return j
+}
+
+// interrupt ends a wait, whose error has the hint that the wait itself keeps back at first.
+func (j *job) interrupt(texts ...string) {
+	j.t.Helper()
+	j.Signal(syscall.SIGTERM)
+	j.exits(1, texts...)
 }
 
 // changes lists each "object action" that changed something, once, sorted.

@@ -75,6 +75,9 @@ func (a heldApp) takeStarts() string {
 
 func (a heldApp) wantStarts(want string) {
 	a.t.Helper()
+	if want != "" {
+		a.awaitRollout(a.kind + "/shop")
+	}
 	if got := a.takeStarts(); got != want {
 		a.t.Errorf("the pods started as %q, want %q", got, want)
 	}
@@ -113,7 +116,7 @@ func (a heldApp) install() {
 	a.t.Helper()
 	a.apply("v1")
 	a.run("v1").exits(0, `"ConfigMap/hold","action":"created","reason":"opened the key v1"`)
-	a.awaitPods(2)
+	a.awaitRollout(a.kind + "/shop")
 	if starts := a.takeStarts(); starts == "" || strings.ReplaceAll(" "+starts, " v1@1", "") != "" {
 		a.t.Fatalf("the first pods started as %q", starts)
 	}
@@ -147,14 +150,14 @@ func TestHeldUpgradeStartsEachReplicaOnceAfterItsSchema(t *testing.T) {
 }
 
 func TestFailedMigrationOpensNothingAndAFixOrARollbackTakesOnePass(t *testing.T) {
-	for kind, ready := range map[string]string{"Deployment": "2 old pods", "StatefulSet": "1 old pod"} {
+	for kind, ready := range map[string]string{"Deployment": "2 of 2", "StatefulSet": "1 of 2"} {
 		t.Run(kind, func(t *testing.T) {
 			a := newHeldApp(t, kind, "")
 			a.install()
 			fail := func(key string) {
 				a.migration("2_orders.sql", "CREATE TABLE users (id int);")
 				a.apply(key)
-				a.run(key).exits(1, `"users" already exists`, "; the hold stays closed, "+kind+"/shop has "+ready+" ready")
+				a.run(key).exits(1, `"users" already exists`, "; the hold stays closed, "+kind+"/shop has "+ready+" pods serving")
 				a.wantKeys("v1")
 				a.wantStarts("")
 			}
@@ -164,6 +167,7 @@ func TestFailedMigrationOpensNothingAndAFixOrARollbackTakesOnePass(t *testing.T)
 			}
 			a.apply("v1")
 			a.run("v1").exits(0)
+			a.awaitRollout(kind + "/shop")
 			a.wantStarts(map[string]string{"StatefulSet": "v1@1"}[kind])
 
 			fail("v3")
@@ -183,7 +187,7 @@ func TestOnlyASyncOfTheWorkloadsOwnReleaseOpensItsKey(t *testing.T) {
 	early := a.run("v3").says("it is held for the key v1, not for this Job's key v3")
 	a.apply("v2")
 	a.run("v1", "--timeout", "3s").exits(1, "it is held for the key v2, not for this Job's key v1")
-	renew := a.run("v2", "--mode", "renew").says("waiting: Deployment/shop")
+	a.run("v2", "--mode", "renew").exits(0)
 	if a.version() != 1 {
 		t.Error("it migrated for another release's pods")
 	}
@@ -192,7 +196,6 @@ func TestOnlyASyncOfTheWorkloadsOwnReleaseOpensItsKey(t *testing.T) {
 
 	a.apply("v3")
 	early.exits(0)
-	renew.exits(0)
 	a.wantKeys("v1", "v3")
 	a.wantStarts("v3@2 v3@2")
 }

@@ -76,7 +76,7 @@ func TestRunThatEndsWhileExemptLeavesNoExemption(t *testing.T) {
 	a.Apply(strings.NewReplacer("{name: $NS}", "{name: $NS-2}", "shop.example.com", "second.example.com").Replace(webhookYAML(shopServiceAt(1))))
 	a.Patch(webhookRef, "[{op: replace, path: /webhooks/0/timeoutSeconds, value: 29}]")
 	exempt := func() *job {
-		j := a.start("run").says("webhook second.example.com guards this write", "that is a cycle")
+		j := a.start("run").says(`failed calling webhook "second.example.com"`)
 		testenv.Eventually(t, func() error {
 			if len(a.webhook().MatchConditions) != 2 {
 				return fmt.Errorf("no exemption: %v", a.webhook().MatchConditions)

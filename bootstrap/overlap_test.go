@@ -117,7 +117,7 @@ func TestWorkloadThatTwoConfigsListRestartsOnlyWhenAnInputChanged(t *testing.T) 
 }
 
 func TestPartitionSaysHowManyPodsHaveTheOldInputs(t *testing.T) {
-	a := newApp(t, certificateConfig+"workloads: [StatefulSet/store]")
+	a := newApp(t, certificateConfig+awaiting+"workloads: [StatefulSet/store]")
 	a.RunKubelet(testenv.Kubelet{})
 	a.Apply(workloadYAML("StatefulSet", "store", "tls", "replicas: 3", "updateStrategy: {rollingUpdate: {partition: 3}}"))
 	a.awaitPods(3)

@@ -37,12 +37,13 @@ func TestVerifyWaitsForEveryReadyReplica(t *testing.T) {
 	secret := a.Secret("tls")
 	a.serve("127.0.0.1", port, secret["tls.crt"], secret["tls.key"])
 	a.endpoints(port, "127.0.0.1", "127.0.0.2")
-	j.says("1 of 2 replicas answer; 127.0.0.2", "ready but does not listen")
+	j.says("1 of 2 replicas answer; 127.0.0.2")
+	a.start("run").says("1 of 2 replicas answer").interrupt("ready but does not listen")
 
 	stray := pki.Root().Leaf(pki.Names(a.Expand("shop.$NS.svc")))
 	stop := a.serve("127.0.0.2", port, stray.CertPEM(), stray.KeyPEM())
-	j.says("certificate signed by unknown authority", "serves another certificate")
-	a.start("run", "--timeout", "3s").exits(1, "error: Service/shop: timed out", "unknown authority")
+	j.says("certificate signed by unknown authority")
+	a.start("run", "--timeout", "3s").exits(1, "error: Service/shop: timed out", "unknown authority", "serves another certificate")
 
 	stop()
 	a.serve("127.0.0.2", port, secret["tls.crt"], secret["tls.key"], func(c *tls.Config) {

@@ -73,12 +73,14 @@ func TestSecretThatTheApplicationFillsCostsOneRestart(t *testing.T) {
 }
 
 func TestWorkloadThatCannotRollIsNamedWithTheCommandThatFreesIt(t *testing.T) {
-	a := newApp(t, certificateConfig+"workloads: [Deployment/paused, StatefulSet/manual]")
+	a := newApp(t, certificateConfig+awaiting+"workloads: [Deployment/paused, StatefulSet/manual]")
 	a.RunKubelet(testenv.Kubelet{})
 	a.Apply(workloadYAML("Deployment", "paused", "tls") + workloadYAML("StatefulSet", "manual", "tls", "updateStrategy: {type: OnDelete}"))
 	a.awaitPods(2)
 	a.Patch("Deployment/paused", "{spec: {paused: true}}")
-	j := a.start("run").says(a.Expand("kubectl -n $NS rollout resume deployment/paused"), "its update strategy is OnDelete", "delete pod NAME")
+	a.start("run").says("it is paused", "its update strategy is OnDelete").
+		interrupt(a.Expand("kubectl -n $NS rollout resume deployment/paused"), "delete pod NAME")
+	j := a.start("run").says("it is paused")
 	a.Patch("Deployment/paused", "{spec: {paused: false}}")
 	a.Delete("Pod/manual-0")
 	j.exits(0)
@@ -98,7 +100,7 @@ func (a *app) awaitPods(n int) {
 }
 
 func TestStatefulSetStuckOnANeverReadyPodIsNamed(t *testing.T) {
-	a := newApp(t, certificateConfig+"workloads: [StatefulSet/store]")
+	a := newApp(t, certificateConfig+awaiting+"workloads: [StatefulSet/store]")
 	a.RunKubelet(testenv.Kubelet{Start: func(_ context.Context, pod *corev1.Pod) error {
 		if pod.Labels["slipway/secrets"] == "" {
 			return errors.New("never ready")

@@ -1,9 +1,11 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/slipway-k8s/slipway/internal/ref"
 	"github.com/slipway-k8s/slipway/internal/test/steptest"
@@ -50,7 +52,9 @@ func TestOnlyAFreshProgressDeadlineFailsARollout(t *testing.T) {
 		t.Fatal(err)
 	}
 	for before, want := range map[string]string{"2026-01-02T00:00:00Z": "pending", "2026-01-01T00:00:00Z": "failed", "": "failed"} {
-		if got := steptest.Verdict(w.JudgeRollout(obj, before)); !strings.HasPrefix(got, want) {
+		var earlier Workload
+		earlier.missedDeadline, _ = time.Parse(time.RFC3339, before)
+		if got := steptest.Verdict(cmp.Or(w.judgeDeadline(earlier), w.JudgeRollout())); !strings.HasPrefix(got, want) {
 			t.Errorf("with %q before the restart: got %q, want %s", before, got, want)
 		}
 	}
