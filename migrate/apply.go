@@ -190,6 +190,7 @@ func (r fileRun) commitStep(ctx context.Context, i int, st *script.Step) error {
 		return err
 	}
 	r.committed[r.file.Version], r.version, r.seen.Entry = true, max(r.version, r.file.Version), nil
+	r.result.Files = append(r.result.Files, r.file.Name)
 	if !clean {
 		return errLookAgain
 	}
@@ -201,10 +202,6 @@ func (r fileRun) recordFile(ctx context.Context) error {
 		if err := r.store.ClearEntry(ctx); err != nil {
 			return err
 		}
-	}
-	// Counted before the commit, whose answer may get lost.
-	if n := len(r.result.Files); n == 0 || r.result.Files[n-1] != r.file.Name {
-		r.result.Files = append(r.result.Files, r.file.Name)
 	}
 	origin := history.Ran
 	if r.file.Version < r.version {

@@ -25,7 +25,7 @@ func TestExistingDatabaseIsGuardedAndThenBaselined(t *testing.T) {
 		d.exec(t, threeUsers)
 		add(dumpAndMore)
 		writes := r.countWrites(t)
-		r.exits(t, 3, "has tables but no history", "drops the table", ".users, which is already there", "set sql.baseline")
+		r.exits(t, 3, "has tables but no history", ".users", "set sql.baseline")
 		if _, err := r.do(t.Context(), migrate.Database.Plan); err == nil {
 			t.Error("the plan was not refused")
 		}
@@ -68,11 +68,14 @@ func TestBaselineDoesNothingOnAnEmptyDatabase(t *testing.T) {
 
 func TestTablesOutsideTheSearchPathCountIfTheFilesNameThem(t *testing.T) {
 	t.Parallel()
-	for _, text := range []string{"DROP TABLE IF EXISTS app.users;", "SET search_path = app;\nTRUNCATE users;", "DROP SCHEMA app CASCADE;"} {
+	for _, text := range []string{
+		"DROP TABLE IF EXISTS app.users;", "SET search_path = app;\nTRUNCATE users;", "DROP SCHEMA app CASCADE;",
+		`UPDATE "app" . users SET id = -id;`, "DO $$ BEGIN EXECUTE format('TRUNCATE app.%I', 'users'); END $$;",
+	} {
 		d := postgres(t)
 		d.exec(t, "CREATE SCHEMA app; SET LOCAL search_path = app; "+threeUsers)
 		r := newRunner(t, d.url, files{"1_a.up.sql": text})
-		r.exits(t, 3, "the table app.users")
+		r.exits(t, 3, "one is app.users")
 		r.options.Baseline = new(int64(1))
 		r.succeeds(t)
 		d.expect(t, "SELECT count(*) FROM app.users", "3")
@@ -84,23 +87,34 @@ func TestTablesOutsideTheSearchPathCountIfTheFilesNameThem(t *testing.T) {
 	}
 }
 
-func TestWhatTheGuardRefuses(t *testing.T) {
+func TestPlatformsTablesAreNoReasonForABaseline(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, d db) {
-		d.exec(t, threeUsers+"; ALTER TABLE users ADD name text")
-		texts := []string{
-			"TRUNCATE users;", "delete from USERS where id = 2;", "ALTER TABLE users DROP COLUMN name;",
-			"ALTER TABLE users RENAME TO old;\nDROP TABLE old;", "CREATE TABLE a (n int);\nDROP TABLE a, users;",
+		auth := "auth_" + d.name
+		d.exec(t, "CREATE SCHEMA "+auth+"; CREATE TABLE "+auth+".accounts (id int)")
+		r := newRunner(t, d.url, files{"1_a.up.sql": "CREATE TABLE users AS SELECT id FROM " + auth + ".accounts;"})
+		r.exits(t, 3, "one is "+auth+".accounts")
+		r.options.Baseline = new(int64(1))
+		same(t, r.succeeds(t).Files, []string{"1_a.up.sql"})
+	})
+}
+
+func TestTablesAndNoHistoryAreRefusedWhateverTheFilesSay(t *testing.T) {
+	onEveryServer(t, func(t *testing.T, d db) {
+		d.exec(t, threeUsers+"; CREATE SCHEMA tool_"+d.name+"; CREATE TABLE tool_"+d.name+".__drizzle_migrations (n int)")
+		for _, text := range []string{
+			"", "SELECT 1;", "CREATE TABLE other (n int);", "UPDATE users SET id = id * 100;", "INSERT INTO users VALUES (4);", "CALL purge();",
+		} {
+			r := newRunner(t, d.url, files{"1_a.up.sql": text})
+			writes := r.countWrites(t)
+			r.exits(t, 3, "has tables but no history", "the last file that the schema already has, or to 0")
+			same(t, writes.Load(), 0)
+			if !d.isMySQL {
+				r.exits(t, 3, "tool_"+d.name+".__drizzle_migrations (Drizzle)")
+			}
 		}
-		if d.isMySQL {
-			texts = append(texts, "RENAME TABLE users TO attic.old;\nDROP TABLE attic.old;")
-		} else {
-			texts = append(texts, "DO $$ BEGIN IF true THEN DROP TABLE users; END IF; END $$;", "WITH gone AS (DELETE FROM users RETURNING id) SELECT 1;",
-				"CREATE SCHEMA attic;\nALTER TABLE users SET SCHEMA attic;\nDROP SCHEMA attic CASCADE;")
-		}
-		for _, text := range texts {
-			newRunner(t, d.url, files{"1_a.up.sql": "CREATE TABLE first (n int);", "2_b.up.sql": text}).exits(t, 3, "2_b.up.sql:", "which is already there")
-		}
-		d.expectTables(t, "users")
+		// A history table with nothing in it is no history.
+		d.exec(t, "CREATE TABLE schema_migrations (version bigint, dirty boolean); CREATE TABLE _sqlx_migrations (n int)")
+		newRunner(t, d.url, files{"1_a.up.sql": ""}).exits(t, 3, "._sqlx_migrations (SQLx)")
 
 		r := newRunner(t, d.url, files{"20240101_a.up.sql": "DELETE FROM users;"})
 		r.options.Baseline = new(int64(1))
@@ -112,27 +126,13 @@ func TestWhatTheGuardRefuses(t *testing.T) {
 	})
 }
 
-func TestHarmlessFilesRunOnAnExistingDatabaseWithAWarning(t *testing.T) {
-	onEveryServer(t, func(t *testing.T, d db) {
-		d.exec(t, threeUsers+"; CREATE TABLE flyway_schema_history (n int)")
-		r := newRunner(t, d.url, files{"1_a.sql": up + "CREATE TABLE users (id int);"})
-		r.exits(t, 1, "warning: database/main: has tables but no history", "flyway_schema_history (Flyway)", "sql.baseline")
-
-		// That run has left a history table with nothing in it.
-		files{"1_a.sql": up + "DELETE FROM users;"}.write(t, r.dir)
-		r.exits(t, 3, "deletes from the table")
-		files{"1_a.sql": up + "-- DROP TABLE users;\nDROP TABLE IF EXISTS new;\nCREATE TABLE new (s text, id int REFERENCES users (id) ON DELETE CASCADE);\nINSERT INTO new (s) VALUES ('DROP TABLE users');\nDELETE FROM new;"}.write(t, r.dir)
-		r.exits(t, 0, "has tables but no history")
-		d.expect(t, userIDs, "1 2 3")
-	})
-}
-
-// The first run's warning names the baseline, but by then that run may have begun a history.
+// A run with baseline: 0 may have begun a history by the time that the right version is set.
 func TestBaselineThatComesTooLateIsSaid(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, d db) {
 		d.exec(t, threeUsers)
 		r := newRunner(t, d.url, inFormat("goose", map[int]string{1: "SELECT 1;", 2: "CREATE TABLE users (id int);", 3: "INSERT INTO users VALUES (4);"}))
-		r.exits(t, 1, "set sql.baseline")
+		r.options.Baseline = new(int64(0))
+		r.exits(t, 1, "already exists")
 		r.options.Baseline = new(int64(2))
 		_, hint, _ := strings.Cut(r.exits(t, 1, "has a history already, so the baseline does not cover 002_step.sql"), "run: ")
 		statement, _, _ := strings.Cut(hint, "\n")

@@ -7,16 +7,17 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/migrate/internal/history"
+	"github.com/slipway-k8s/slipway/migrate/internal/script"
 )
 
 // choose splits the pending files as the caller asks.
-func (x *executor) choose(ctx context.Context, a agenda, tables tablesFunc) (apply []history.File, left []File, err error) {
-	if x.Choose != nil && x.left == nil && len(a.pending) > 0 {
-		if err := x.ask(ctx, a, tables); err != nil {
+func (x *executor) choose(ctx context.Context, w work, tables tablesFunc) (apply []history.File, left []File, err error) {
+	if x.Choose != nil && x.left == nil {
+		if err := x.ask(ctx, w, tables); err != nil {
 			return nil, nil, err
 		}
 	}
-	for _, file := range a.pending {
+	for _, file := range w.pending {
 		if declined, isLeft := x.left[file.Version]; isLeft {
 			left = append(left, declined)
 		} else {
@@ -26,22 +27,37 @@ func (x *executor) choose(ctx context.Context, a agenda, tables tablesFunc) (app
 	return apply, left, nil
 }
 
-func (x *executor) ask(ctx context.Context, a agenda, tables tablesFunc) error {
+// describe reads the catalog only if the file removes something.
+func (x *executor) describe(file history.File, tables tablesFunc) (File, error) {
+	o := x.outlines[file.Version]
+	f := File{Version: file.Version, Name: file.Name, Checksum: o.checksum, Finish: o.Finish, Offline: o.Offline, Unused: o.Unused}
+	if !slices.ContainsFunc(o.effects, script.Effect.Removes) {
+		return f, nil
+	}
 	c, err := tables()
-	if err != nil {
-		return err
+	f.Removes = c.removals(o.effects)
+	return f, err
+}
+
+func (x *executor) ask(ctx context.Context, w work, tables tablesFunc) (err error) {
+	files := make([]File, len(w.pending))
+	for i, file := range w.pending {
+		if files[i], err = x.describe(file, tables); err != nil {
+			return err
+		}
 	}
-	from := a.newest()
-	if len(a.baseline) > 0 {
-		from = a.baseline[len(a.baseline)-1].Version
+	source, rows := x.source, x.seen.Rows
+	pending := Pending{From: w.newest(), New: w.isNew, Files: slices.Clone(files), Begun: w.partial != nil && len(files) > 0}
+	if len(w.baseline) > 0 {
+		pending.From = w.baseline[len(w.baseline)-1].Version
 	}
-	files := make([]File, len(a.pending))
-	for i, file := range a.pending {
-		o := x.outlines[file.Version]
-		files[i] = File{Version: file.Version, Name: file.Name, Finish: o.finish, Removes: c.removals(o)}
+	pending.DigestAfter = func(n int) string {
+		a := w.agenda
+		a.pending = a.pending[:n]
+		return source.digest(a, rows)
 	}
 	return x.whileIdle(ctx, func(ctx context.Context) error {
-		n, err := x.Choose(ctx, from, slices.Clone(files))
+		n, err := x.Choose(ctx, pending)
 		if err != nil && !errors.As(err, new(*Problem)) && !isSignal(err) {
 			return problem.From(err) // so that it is not taken for the driver's
 		}

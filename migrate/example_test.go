@@ -51,11 +51,11 @@ func ExampleDatabase_choose() {
 	}
 	db := migrate.Database{
 		Connection: func(context.Context) (migrate.Connection, error) { return migrate.Connection{URL: url}, nil },
-		Choose: func(_ context.Context, _ int64, pending []migrate.File) (int, error) {
-			if at := slices.IndexFunc(pending, func(file migrate.File) bool { return file.Finish }); at >= 0 {
+		Choose: func(_ context.Context, pending migrate.Pending) (int, error) {
+			if at := slices.IndexFunc(pending.Files, func(file migrate.File) bool { return file.Finish }); at >= 0 {
 				return at, nil
 			}
-			return len(pending), nil
+			return len(pending.Files), nil
 		},
 	}
 	result, err := db.Migrate(context.Background(), source)

@@ -27,6 +27,8 @@ type executor struct {
 	kept int
 	// setbacks is how often in a row a statement has stepped aside.
 	setbacks int
+	// unanswered means that it is not known whether the last transaction has committed.
+	unanswered bool
 
 	// These are learnt anew with each look at the database.
 	store   *history.Store
@@ -47,7 +49,7 @@ func (x *executor) plan(ctx context.Context) error {
 	if err := x.locate(ctx); err != nil {
 		return err
 	}
-	w, err := x.survey(ctx, x.read)
+	w, err := x.survey(ctx)
 	if err != nil {
 		return err
 	}
@@ -56,7 +58,7 @@ func (x *executor) plan(ctx context.Context) error {
 			"a run goes on if it can prove that safe, and otherwise exits 3")
 	}
 	x.result = Result{
-		From: w.newest(), To: w.newest(), Digest: w.digest, Left: w.left,
+		From: w.newest(), To: w.newest(), Digest: w.digest, Left: w.left, Partial: x.result.Partial,
 		Files: names(w.apply), Baselined: names(w.baseline), Adopted: names(w.adopt),
 	}
 	for _, file := range slices.Concat(w.baseline, w.apply) {
@@ -82,7 +84,7 @@ func (x *executor) migrate(ctx context.Context) error {
 		return err
 	}
 	for {
-		w, err := x.survey(ctx, x.readLocked)
+		w, err := x.surveyLocked(ctx)
 		if err != nil {
 			return err
 		}
@@ -114,18 +116,19 @@ func (x *executor) read(ctx context.Context) (history.Snapshot, error) {
 	return x.store.Read(ctx)
 }
 
-func (x *executor) readLocked(ctx context.Context) (history.Snapshot, error) {
+// surveyLocked opens a transaction behind a pooler, where nothing else can hold the lock.
+func (x *executor) surveyLocked(ctx context.Context) (work, error) {
 	if !x.session.Server().Pooled {
-		return x.read(ctx)
+		return x.survey(ctx)
 	}
 	if err := x.session.Begin(ctx, nil, x.store.History); err != nil {
-		return history.Snapshot{}, err
+		return work{}, err
 	}
-	seen, err := x.read(ctx)
+	w, err := x.survey(ctx)
 	if err != nil {
-		return seen, err
+		return w, err
 	}
-	return seen, x.session.Exec(ctx, "COMMIT")
+	return w, x.session.Exec(ctx, "COMMIT")
 }
 
 func (x *executor) carryOut(ctx context.Context, w work) error {
@@ -137,13 +140,17 @@ func (x *executor) carryOut(ctx context.Context, w work) error {
 	}
 	err := x.recordWithoutRunning(ctx, w)
 	for i := 0; err == nil && i < len(w.apply); i++ {
-		x.result.To = x.version // in case this file fails
 		if err = retry.Stopped(ctx); err == nil {
 			err = x.applyFile(ctx, w.apply[i], w.partial)
 		}
+		x.result.Partial = ""
+		if x.seen.Entry != nil || x.unanswered {
+			x.result.Partial = w.apply[i].Name
+		}
 		w.partial = nil
 	}
-	if err != nil && x.seen.Entry == nil && !errors.Is(err, errLookAgain) && !problem.IsPending(x.explain(ctx, err, "")) {
+	x.result.To = x.version
+	if err != nil && x.result.Partial == "" && x.seen.Entry == nil && !errors.Is(err, errLookAgain) && !problem.IsPending(x.explain(ctx, err, "")) {
 		_ = x.dropJournal(ctx) // a failure should leave nothing of Slipway's behind; the next run tries again
 	}
 	return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/problem"
@@ -23,6 +24,8 @@ type link struct {
 	lockTimeout time.Duration
 	target      engine.Target
 	session     engine.Session
+	// busy keeps the heartbeat off the session while work uses it.
+	busy sync.Mutex
 	// note tells the wait what it is blocked on. The last note is the cause of a timeout.
 	note func(error)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/test/testenv"
+	"github.com/slipway-k8s/slipway/migrate"
 )
 
 func TestEightRunsMeetOneConcurrentIndex(t *testing.T) {
@@ -129,7 +130,7 @@ func holdLock(t *testing.T, url string) (held context.Context, release func() er
 	database, _ := newRunner(t, url, nil).database()
 	began, stop, ended := make(chan context.Context), make(chan struct{}), make(chan error, 1)
 	go func() {
-		ended <- database.WithLock(t.Context(), func(ctx context.Context) error {
+		ended <- database.WithLock(t.Context(), func(ctx context.Context, _ migrate.Lock) error {
 			began <- ctx
 			<-stop
 			return nil

@@ -76,7 +76,7 @@ type runner struct {
 	connection migrate.Connection
 	dir        string
 	options    migrate.Options
-	choose     func(context.Context, int64, []migrate.File) (int, error)
+	choose     func(context.Context, migrate.Pending) (int, error)
 	output     testenv.Buffer
 }
 

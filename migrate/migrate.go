@@ -1,9 +1,6 @@
 package migrate
 
-import (
-	"context"
-	"fmt"
-)
+import "context"
 
 // Database is a database that may not be there yet.
 type Database struct {
@@ -12,40 +9,64 @@ type Database struct {
 	// Connection is called for each attempt, so that credentials may come late or change.
 	Connection func(context.Context) (Connection, error)
 	Report     Reporter
-	// Choose, if set, returns how many of the pending files to apply, from the first. From is the version that they
-	// follow, or -1 on a first install. It is not asked if none is pending, or again once it has answered
-	// for the files as they are. Migrate asks with the lock held, before it writes anything.
-	Choose func(ctx context.Context, from int64, pending []File) (int, error)
+	// Choose, if set, returns how many of the pending files to apply, from the first. It is asked even if there are none,
+	// but not again once it has answered for the files as they are. Migrate asks with the lock held, before it writes
+	// anything. It may take long; its context ends if the lock is lost, and it is then asked again.
+	Choose func(ctx context.Context, pending Pending) (int, error)
+}
+
+// Pending is what a database lacks.
+type Pending struct {
+	// From is the newest version that it has, a baseline included, or -1 if there is none.
+	From int64
+	// New means that it has neither tables nor a history.
+	New   bool
+	Files []File
+	// Begun means that an earlier run has left the first file part-way.
+	Begun bool
+	// DigestAfter returns the [Result.Digest] that the database has once the first n files are applied, and no others.
+	DigestAfter func(n int) string
 }
 
 // File is a migration that is not applied yet.
 type File struct {
 	Version int64
 	Name    string
-	// Finish means that its up part has the line -- slipway:finish.
+	// Checksum stands for its statements.
+	Checksum string
+	// Finish means that its up part has the line -- slipway:finish: it must wait until no old code runs.
 	Finish bool
-	// Removes is what it drops or renames of the tables that the database has now.
+	// Offline means -- slipway:offline: old code must be stopped before it runs.
+	Offline bool
+	// Unused means -- slipway:unused: the previous release does not use what it removes.
+	Unused bool
+	// Removes is what it drops or renames of the tables and columns that the database has now.
 	Removes []Removal
 }
 
 // Removal is a table or column that a file drops or renames, so that code which uses it would fail.
 type Removal struct {
+	// Line is 0 if two catalogs were compared.
 	Line int
 	// Column is empty if the whole table goes.
 	Table, Column string
 	Renamed       bool
 }
 
+// Name is such as "table users" or "column users.name".
+func (r Removal) Name() string {
+	if r.Column != "" {
+		return "column " + r.Table + "." + r.Column
+	}
+	return "table " + r.Table
+}
+
 // String is a phrase such as "drops the column users.name".
 func (r Removal) String() string {
-	verb := "drops"
 	if r.Renamed {
-		verb = "renames"
+		return "renames the " + r.Name()
 	}
-	if r.Column != "" {
-		return fmt.Sprintf("%s the column %s.%s", verb, r.Table, r.Column)
-	}
-	return fmt.Sprintf("%s the table %s", verb, r.Table)
+	return "drops the " + r.Name()
 }
 
 // Result is what a migration did, or would do.
@@ -54,6 +75,9 @@ type Result struct {
 	From, To int64
 	// Files are the ones that it applied, in order.
 	Files []string
+	// Partial names a file of which some or all may be applied, though it is not in Files.
+	// If it is empty after a failure, the file that failed has left the database as it was.
+	Partial string
 	// Digest stands for the versions that the database has afterwards, whoever applied them.
 	// Those in Left count too, so it stays the same when they are applied.
 	Digest string

@@ -18,9 +18,9 @@ const keepBytes = 1 << 20
 type outline struct {
 	history.File
 	checksum string
-	finish   bool
-	effects  []script.Effect
-	steps    int
+	script.Directives
+	effects []script.Effect
+	steps   int
 	// unpoolable is why it cannot run through a pooler, if so.
 	unpoolable error
 	// resumesAt names the step that it is taken up at, if it was begun before.
@@ -54,7 +54,7 @@ func (x *executor) outlinePending(ctx context.Context, a agenda) error {
 			errs = append(errs, x.withObject(err))
 			continue
 		}
-		o := outline{File: file, checksum: checksum, finish: s.Finish, effects: s.Effects, steps: len(s.Steps), resumesAt: s.DescribeStep(next)}
+		o := outline{File: file, checksum: checksum, Directives: s.Directives, effects: s.Effects, steps: len(s.Steps), resumesAt: s.DescribeStep(next)}
 		if x.session.Server().Dialect == script.Postgres {
 			o.unpoolable = checkPooled(s)
 		}

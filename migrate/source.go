@@ -25,8 +25,7 @@ type Options struct {
 	// LockTimeout is how long a statement may queue for a table lock before it steps aside. If zero, two seconds.
 	LockTimeout time.Duration
 	// Baseline is for a database that has tables and no history. The files up to this version are recorded
-	// as applied without being run, and 0 runs them all. If it is nil, such a database is refused
-	// when a file would drop, truncate or delete from one of its tables.
+	// as applied without being run, and 0 runs them all. If it is nil, such a database is refused.
 	Baseline *int64
 	// Checksums keeps a row for each applied file, and refuses one that has been edited since. The plain format always does.
 	Checksums bool
@@ -135,7 +134,7 @@ func (s *Source) FinishFiles() (names []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if script.HasFinishLine(s.format.Name(), text) {
+		if script.ReadDirectives(s.format.Name(), text).Finish {
 			names = append(names, file.Name)
 		}
 	}

@@ -13,6 +13,8 @@ import (
 // work is an agenda that has been checked against the files' text and the database's tables.
 type work struct {
 	agenda
+	// isNew means that the database has neither tables nor a history.
+	isNew bool
 	// adopt is the applied files that have no checksum yet.
 	adopt []history.File
 	// The pending files are split between these.
@@ -21,23 +23,23 @@ type work struct {
 }
 
 // tablesFunc reads the catalog when it is first needed, which it is not in most runs.
-type tablesFunc func() (catalog, error)
+type tablesFunc func() (inventory, error)
 
 // survey looks at the database and the files, and finds all that can be found wrong before anything is written.
-func (x *executor) survey(ctx context.Context, read func(context.Context) (history.Snapshot, error)) (w work, err error) {
-	if x.seen, err = read(ctx); err != nil {
+func (x *executor) survey(ctx context.Context) (w work, err error) {
+	if x.seen, err = x.read(ctx); err != nil {
 		return w, err
 	}
-	tables := sync.OnceValues(func() (catalog, error) {
+	tables := sync.OnceValues(func() (inventory, error) {
 		defer x.noteIfSlow(slowAfter, slowHistory())()
 		all, err := x.session.Tables(ctx)
-		return newCatalog(all, x.session.Server().SearchPath, x.store.History), err
+		return newInventory(all, x.session.Server().SearchPath, x.store.History), err
 	})
-	baseline := x.source.options.Baseline
 	w.agenda, err = x.source.decide(x.seen, nil)
-	if !w.hasHistory() && baseline != nil { // it may settle what was just refused
-		w.agenda, err = x.firstContact(ctx, baseline, tables)
+	if !w.hasHistory() { // a baseline may settle what was just refused
+		w.agenda, w.isNew, err = x.firstContact(ctx, tables)
 	}
+	x.noteProgress(w.agenda)
 	if err != nil {
 		return w, err
 	}
@@ -49,14 +51,11 @@ func (x *executor) survey(ctx context.Context, read func(context.Context) (histo
 		}
 		return x.outlinePending(ctx, w.agenda)
 	})
-	if err == nil && !w.hasHistory() && baseline == nil {
-		err = x.guard(w.pending, tables)
-	}
 	if err == nil {
 		err = x.warnIfUnlikeFiles(ctx, w.agenda, tables)
 	}
 	if err == nil {
-		w.apply, w.left, err = x.choose(ctx, w.agenda, tables)
+		w.apply, w.left, err = x.choose(ctx, w, tables)
 	}
 	return w, err
 }
@@ -66,42 +65,17 @@ func (x *executor) readingFiles(ctx context.Context, read func(context.Context) 
 	return x.whileIdle(ctx, read)
 }
 
-// firstContact decides for a database that has a baseline and no history.
-func (x *executor) firstContact(ctx context.Context, baseline *int64, tables tablesFunc) (a agenda, err error) {
-	c, err := tables()
-	if err != nil {
-		return a, err
+// noteProgress settles what became of a file that was cut short.
+func (x *executor) noteProgress(a agenda) {
+	if x.unanswered && slices.Contains(names(a.applied), x.result.Partial) {
+		x.result.Files = append(x.result.Files, x.result.Partial)
 	}
-	// Another schema's tables count only if the files name them: they may be another service's, or the platform's.
-	hasTables := slices.ContainsFunc(c.tables, c.isHome)
-	if !hasTables && len(c.tables) > 0 {
-		effects, err := x.effectsOf(ctx, x.source.files)
-		if err != nil {
-			return a, err
+	x.result.Partial, x.unanswered = "", false
+	for _, file := range a.pending {
+		if a.partial != nil && a.partial.Version == file.Version {
+			x.result.Partial = file.Name
 		}
-		hasTables = slices.ContainsFunc(effects, c.has)
 	}
-	if !hasTables {
-		baseline = nil
-	}
-	return x.source.decide(x.seen, baseline)
-}
-
-func (x *executor) guard(pending []history.File, tables tablesFunc) error {
-	c, err := tables()
-	if err != nil {
-		return err
-	}
-	files, hasTables := make([]outline, len(pending)), slices.ContainsFunc(c.tables, c.isHome)
-	for i, file := range pending {
-		files[i] = x.outlines[file.Version]
-		hasTables = hasTables || slices.ContainsFunc(files[i].effects, c.has)
-	}
-	if err := c.guard(files); err != nil || !hasTables {
-		return err
-	}
-	x.Report.Warn(x.Name, "has tables but no history, so every file counts as pending", "if some are applied already, "+c.baselineHint())
-	return nil
 }
 
 // warnIfBaselineIsLate is for a baseline that was set only after a first run had failed part-way.

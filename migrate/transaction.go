@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"context"
+	"errors"
 	"reflect"
 
 	"github.com/slipway-k8s/slipway/migrate/internal/engine"
@@ -22,6 +23,9 @@ func (x *executor) transact(ctx context.Context, st *script.Step, work func() er
 	}
 	if err == nil {
 		err = x.session.Exec(ctx, "COMMIT")
+		x.unanswered = err != nil && (ctx.Err() != nil || x.session.Fault(err) == engine.Disconnected)
+	} else if errors.Is(err, engine.ErrEndedItself) {
+		x.unanswered = true
 	}
 	if err == nil {
 		return nil

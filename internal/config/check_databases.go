@@ -104,6 +104,9 @@ func (c checker) commands(commands *Commands) {
 		if commands.Init != nil {
 			c.in(&commands.Init, "would never run without status").Hint = "add status, or let upgrade set up an empty database"
 		}
+		if commands.Offline {
+			c.in(&commands.Offline, "would stop the pods on every run without status").Hint = "add status, which tells when an upgrade is due"
+		}
 		return
 	}
 	c.argv(&commands.Status.Run)

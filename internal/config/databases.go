@@ -123,6 +123,10 @@ type Commands struct {
 	Upgrade []string `yaml:"upgrade,required"`
 	// Completes an upgrade once no old pod is left.
 	Finish []string `yaml:"finish"`
+	// Whether the old pods are stopped before init or upgrade runs. It needs status.
+	Offline bool `yaml:"offline"`
+	// Whether the previous release does not use what the commands remove, so that a rollback to it may start.
+	RemovesUnused bool `yaml:"removesUnused"`
 	// The ConfigMap that remembers a migration, so that its restart is never lost.
 	// By default WORKLOAD-slipway-DATABASE, or slipway-DATABASE without from.
 	Record string `yaml:"record"`

@@ -97,7 +97,7 @@ func (m *commands) withLock(ctx context.Context, work func(context.Context) erro
 	if m.db.Connection == nil {
 		return work(ctx)
 	}
-	return connect(m.env, m.db).WithLock(ctx, work)
+	return connect(m.env, m.db).WithLock(ctx, func(ctx context.Context, _ migrate.Lock) error { return work(ctx) })
 }
 
 // upgrade does what must come before the rollout, and returns what is needed after it and what status asked for.

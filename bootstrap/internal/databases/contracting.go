@@ -60,8 +60,11 @@ func finishSQL(ctx context.Context, env step.Env, hold rollout.Hold, db config.D
 		return "", err
 	}
 	database := connect(env, db)
-	database.Choose = func(ctx context.Context, _ int64, pending []migrate.File) (int, error) {
-		return len(pending), hold.JudgeUsers(ctx, env, db.Name)
+	database.Choose = func(ctx context.Context, pending migrate.Pending) (int, error) {
+		if len(pending.Files) == 0 {
+			return 0, nil
+		}
+		return len(pending.Files), hold.JudgeUsers(ctx, env, db.Name)
 	}
 	result, err := database.Migrate(ctx, source)
 	if err == nil {

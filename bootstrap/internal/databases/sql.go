@@ -18,9 +18,9 @@ import (
 func migrateSQL(ctx context.Context, env step.Env, hold rollout.Hold, db config.Database, source *migrate.Source) (Migrated, error) {
 	database := connect(env, db)
 	var pending []migrate.File
-	database.Choose = func(ctx context.Context, from int64, files []migrate.File) (int, error) {
-		pending = append(pending, files...)
-		return choose(ctx, env, hold, db, from, files)
+	database.Choose = func(ctx context.Context, p migrate.Pending) (int, error) {
+		pending = append(pending, p.Files...)
+		return choose(ctx, env, hold, db, p.From, p.Files)
 	}
 	result, err := database.Migrate(ctx, source)
 	migrated := Migrated{Schema: schemaOf(result, pending), version: versionOf(result)}
@@ -44,9 +44,9 @@ func migrateSQL(ctx context.Context, env step.Env, hold rollout.Hold, db config.
 func previewSQL(ctx context.Context, env step.Env, hold rollout.Hold, db config.Database, source *migrate.Source) (Migrated, error) {
 	database := connect(env, db)
 	var pending []migrate.File
-	database.Choose = func(ctx context.Context, from int64, files []migrate.File) (int, error) {
-		pending = files
-		return choose(ctx, env, hold, db, from, files)
+	database.Choose = func(ctx context.Context, p migrate.Pending) (int, error) {
+		pending = p.Files
+		return choose(ctx, env, hold, db, p.From, p.Files)
 	}
 	result, err := database.Plan(ctx, source)
 	switch {

@@ -36,10 +36,11 @@ func (g generator) hiddenValue() any {
 
 func (g generator) commands() Map {
 	commands := g.with(Map{"upgrade": []any{"shop", "up"}}, Map{"from": g.from(), "record": "record", "finish": []any{"shop", "finish"}})
+	g.with(commands, Map{"removesUnused": true})
 	if g.IntN(3) == 0 {
 		return commands
 	}
-	g.with(commands, Map{"init": []any{"shop", "init"}})
+	g.with(commands, Map{"init": []any{"shop", "init"}, "offline": true})
 	needs := []string{"upgrade", "nothing"}
 	if commands["init"] != nil {
 		needs = append(needs, "init")

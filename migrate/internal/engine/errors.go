@@ -40,6 +40,9 @@ func LockedBy(holder string) error {
 	return problem.Pending("", "%w by %s", ErrLocked, holder).Fix("another migration is running; if it is stuck, end that session")
 }
 
+// ErrEndedItself means that a file has committed or rolled back behind Slipway's back.
+var ErrEndedItself = errors.New("the file ended its transaction in a way that Slipway did not foresee, so it may be applied without being recorded")
+
 // StatementError is a driver's error for one of the user's queries.
 type StatementError struct {
 	// Query is the statement that failed. It is empty if that is not known.

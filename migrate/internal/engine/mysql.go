@@ -33,9 +33,15 @@ func (m *mysql) Table(schema, name string) Table {
 	return Table{Schema: schema, Name: name, Quoted: quote(schema) + "." + quote(name)}
 }
 
-func (m *mysql) Tables(ctx context.Context) ([]Table, error) {
-	return queryTables(ctx, m, `SELECT table_schema, table_name FROM information_schema.tables
-		WHERE table_schema NOT IN ('information_schema', 'performance_schema', 'mysql', 'sys') ORDER BY 1, 2`)
+func (m *mysql) Tables(ctx context.Context) ([]Relation, error) {
+	own, err := queryTables(ctx, m, `SELECT table_schema, table_name, column_name FROM information_schema.columns
+		WHERE table_schema = DATABASE() ORDER BY CAST(table_name AS BINARY), ordinal_position`)
+	if err != nil {
+		return nil, err
+	}
+	others, err := queryTables(ctx, m, `SELECT table_schema, table_name, NULL FROM information_schema.tables
+		WHERE table_schema NOT IN ('information_schema', 'performance_schema', 'mysql', 'sys', DATABASE()) ORDER BY 1, 2`)
+	return append(own, others...), err
 }
 
 func (m *mysql) SchemaOf(context.Context, string) (string, error) { return m.info.Database, nil }

@@ -78,12 +78,13 @@ func (p *postgres) Columns(ctx context.Context, t Table) ([]string, error) {
 }
 
 // An extension's tables, such as PostGIS's spatial_ref_sys, are there before any migration.
-func (p *postgres) Tables(ctx context.Context) ([]Table, error) {
+func (p *postgres) Tables(ctx context.Context) ([]Relation, error) {
 	return queryTables(ctx, p, `
-		SELECT n.nspname, c.relname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-		WHERE c.relkind IN ('r', 'p') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
+		SELECT n.nspname, c.relname, a.attname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+		LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+		WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
 		AND NOT EXISTS (SELECT FROM pg_depend d WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid AND d.deptype = 'e')
-		ORDER BY 1, 2`)
+		ORDER BY 1, 2, a.attnum`)
 }
 
 func (p *postgres) Lock(ctx context.Context, keys []int64) error {
@@ -219,7 +220,7 @@ func (p *postgres) CanRollBack(context.Context) (bool, error) { return true, nil
 
 func (p *postgres) ResetSession(ctx context.Context, s *script.Script, ended bool) (bool, error) {
 	if p.wire.TxStatus() == 'I' {
-		return false, errors.New("the file ended its transaction in a way that Slipway did not foresee, so it may be applied without being recorded")
+		return false, ErrEndedItself
 	}
 	if !p.info.Pooled && !s.Active {
 		return true, nil

@@ -34,7 +34,7 @@ type Session interface {
 	// Columns returns none if the table is absent.
 	Columns(ctx context.Context, t Table) ([]string, error)
 	// Tables returns the tables of every schema, but for the server's own.
-	Tables(ctx context.Context) ([]Table, error)
+	Tables(ctx context.Context) ([]Relation, error)
 
 	// Configure readies the session for work under the lock. From then on it must not be idle for long.
 	Configure(ctx context.Context, lockTimeout time.Duration) error
@@ -98,6 +98,13 @@ type Table struct{ Schema, Name, Quoted string }
 
 func (t Table) String() string { return t.Schema + "." + t.Name }
 
+// Relation is a table that exists.
+type Relation struct {
+	Table
+	// Columns are left out for another of MySQL's databases, since a server may have thousands.
+	Columns []string
+}
+
 // Verdict is what became of a step.
 type Verdict int
 
@@ -130,9 +137,18 @@ func queryStrings(ctx context.Context, s Session, text string, args ...any) (val
 	return values, err
 }
 
-func queryTables(ctx context.Context, s Session, text string) (tables []Table, err error) {
+// queryTables reads rows of a schema, a table and perhaps a column, sorted by table.
+func queryTables(ctx context.Context, s Session, text string) (tables []Relation, err error) {
 	var t Table
-	err = Each(ctx, s, text, nil, func() { tables = append(tables, t) }, &t.Schema, &t.Name)
+	var column sql.NullString
+	err = Each(ctx, s, text, nil, func() {
+		if len(tables) == 0 || tables[len(tables)-1].Table != t {
+			tables = append(tables, Relation{Table: t})
+		}
+		if last := &tables[len(tables)-1]; column.Valid {
+			last.Columns = append(last.Columns, column.String)
+		}
+	}, &t.Schema, &t.Name, &column)
 	return tables, err
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/slipway-k8s/slipway/migrate/internal/engine"
 	"github.com/slipway-k8s/slipway/migrate/internal/script"
@@ -81,7 +82,17 @@ var toolTables = map[string]string{
 	"_prisma_migrations": "Prisma", "gorp_migrations": "sql-migrate", "schema_version": "tern or Flyway",
 	"knex_migrations": "Knex", "knex_migrations_lock": "Knex", "__efmigrationshistory": "Entity Framework",
 	"_sqlx_migrations": "SQLx", "__diesel_schema_migrations": "Diesel", "sequelizemeta": "Sequelize",
+	"__drizzle_migrations": "Drizzle", "pgmigrations": "node-pg-migrate", "kysely_migration": "Kysely", "kysely_migration_lock": "Kysely",
+	"seaql_migrations": "SeaORM", "refinery_schema_history": "refinery", "doctrine_migration_versions": "Doctrine",
 }
 
-// ToolOf names the tool that a table of this lower-case name belongs to, if any.
-func ToolOf(table string) string { return toolTables[table] }
+// ToolOf names the tool that a table of this name belongs to, if any.
+func ToolOf(table string) string { return toolTables[strings.ToLower(table)] }
+
+// The suffixes of the tables that Slipway keeps beside a history.
+const journalSuffix, checksumsSuffix = "_slipway", "_slipway_files"
+
+// IsSlipways reports whether a table of this name is a journal or holds checksums.
+func IsSlipways(table string) bool {
+	return strings.HasSuffix(table, journalSuffix) || strings.HasSuffix(table, checksumsSuffix)
+}

@@ -51,11 +51,11 @@ func Locate(ctx context.Context, session engine.Session, f Format, setting strin
 		}
 		return session.Table(schema, name+suffix)
 	}
-	s := &Store{History: session.Table(schema, name), Journal: Journal{beside("_slipway")}, format: f, session: session}
+	s := &Store{History: session.Table(schema, name), Journal: Journal{beside(journalSuffix)}, format: f, session: session}
 	if f.Name() == script.Plain {
 		s.Checksums = s.History
 	} else if checksums {
-		s.Checksums = beside("_slipway_files")
+		s.Checksums = beside(checksumsSuffix)
 	}
 	return s, nil
 }

@@ -1,6 +1,9 @@
 package script
 
-import "strings"
+import (
+	"iter"
+	"strings"
+)
 
 // tokens returns the tokens of a text, without space and comments, up to one that never ends.
 func tokens(text string, g grammar) []string {
@@ -16,6 +19,25 @@ func tokens(text string, g grammar) []string {
 		text = text[length:]
 	}
 	return all
+}
+
+// comments yields each comment outside a string, with its offset. A line that starts with # or -- is one in any dialect.
+func comments(text string, g grammar) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		for at := 0; at < len(text); {
+			kind, length := g.token(text[at:])
+			if (at == 0 || text[at-1] == '\n') && text[at] > ' ' && isComment(text[at:]) {
+				kind, length = blankToken, lineLength(text[at:])
+			}
+			if length < 0 {
+				length = 1 // what follows a stray quote is still looked at
+			}
+			if kind == blankToken && length > 1 && !yield(at, text[at:at+length]) {
+				return
+			}
+			at += length
+		}
+	}
 }
 
 // stringBody returns what is inside a token, if it is a quoted or dollar-quoted string.

@@ -2,6 +2,7 @@ package script
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -31,6 +32,15 @@ type Effect struct {
 	Line int
 }
 
+// Removes reports whether code that uses the table or column would fail afterwards.
+func (e Effect) Removes() bool { return e.Action == Drops || e.Action == Renames }
+
+// Searches reports whether the file has put a schema on its search path.
+func (e Effect) Searches(schema string) bool {
+	return e.SearchPath != "" &&
+		regexp.MustCompile(`(?i)(^|\W)`+regexp.QuoteMeta(strings.ToValidUTF8(schema, ""))+`(\W|$)`).MatchString(e.SearchPath)
+}
+
 func (e Effect) renamed(to Effect) Effect {
 	e.Action, e.ToSchema, e.To = Renames, to.Schema, to.Table
 	return e
@@ -46,6 +56,8 @@ type effects struct {
 	isMySQL    bool
 	// mayRun is the statements that have set a variable since the last PREPARE.
 	mayRun []string
+	// temporary is the tables that the file has made for itself. Each hides a real one of its name.
+	temporary []string
 }
 
 var choosesSchema = regexp.MustCompile(`(?i)^(USE|SET (\w+ )?(SCHEMA|search_path))\b`)
@@ -118,11 +130,16 @@ func (e *effects) statement(c *cursor) {
 		e.add(t)
 		t.Action = Creates
 		e.add(t)
+	case c.take("CREATE TEMP TABLE", "CREATE TEMPORARY TABLE"):
+		c.take("IF NOT EXISTS")
+		e.temporary = append(e.temporary, c.table(Creates).Table)
 	case c.take("CREATE TABLE", "CREATE UNLOGGED TABLE"):
 		optional := c.take("IF NOT EXISTS")
 		t := c.table(Creates)
 		t.Optional = optional
 		e.add(t)
+	case c.take("DROP TEMPORARY TABLE"):
+		e.temporary = nil
 	case c.take("DROP TABLE", "DROP TABLES"):
 		e.each(c, Drops)
 	case c.take("TRUNCATE TABLE", "TRUNCATE"):
@@ -220,6 +237,12 @@ func (e *effects) add(effect Effect) {
 	if effect.Schema == "" && effect.Table == "" {
 		return
 	}
+	if at := slices.Index(e.temporary, effect.Table); at >= 0 && effect.Schema == "" && effect.Action != Creates {
+		if effect.Removes() && effect.Column == "" {
+			e.temporary = slices.Delete(e.temporary, at, at+1)
+		}
+		return
+	}
 	effect.SearchPath, effect.Optional = e.searchPath, effect.Optional || e.inBlock
 	if effect.Action == Deletes {
 		if e.deleted[effect] {
@@ -232,4 +255,28 @@ func (e *effects) add(effect Effect) {
 	}
 	effect.Line = e.line
 	e.list = append(e.list, effect)
+}
+
+var (
+	nameOrMark = regexp.MustCompile("\"[^\"\\n]+\"|`[^`\\n]+`|[\\pL\\d_$]+|[.;]")
+	schemaWord = []string{"search_path", "schema", "database", "use"}
+)
+
+// PossibleSchemas returns, in lower case, each name that stands before a dot, or in a statement about schemas.
+// It looks into strings and comments too, since SQL may be put together as it runs.
+func PossibleSchemas(text string) map[string]bool {
+	found, previous, aboutSchemas := map[string]bool{}, "", false
+	for line := range strings.Lines(text) {
+		for _, token := range nameOrMark.FindAllString(line, -1) {
+			name := strings.ToLower(strings.Trim(token, "\"`"))
+			if token == "." {
+				found[strings.Clone(previous)] = true
+			} else if aboutSchemas {
+				found[strings.Clone(name)] = true
+			}
+			previous, aboutSchemas = name, token != ";" && (aboutSchemas || slices.Contains(schemaWord, name))
+		}
+		aboutSchemas = aboutSchemas && !isComment(line)
+	}
+	return found
 }

@@ -156,7 +156,7 @@ var myVersionComment = regexp.MustCompile(`^/\*M?!\d*`)
 
 func (mysql) token(text string) (tokenKind, int) {
 	switch {
-	case text[0] == '#', strings.HasPrefix(text, "--") && (len(text) == 2 || text[2] <= ' ' || finishLine.MatchString(text[:lineLength(text)])):
+	case text[0] == '#', strings.HasPrefix(text, "--") && (len(text) == 2 || text[2] <= ' ' || directiveLine.MatchString(text[:lineLength(text)])):
 		return blankToken, lineLength(text)
 	case strings.HasPrefix(text, "/*"):
 		if opener := myVersionComment.FindString(text); opener != "" && !strings.HasSuffix(opener, "999999") {

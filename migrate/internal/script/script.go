@@ -3,6 +3,7 @@
 package script
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -44,6 +45,9 @@ type Syntax struct {
 	Format1 bool
 }
 
+// grammar is PostgreSQL's if the dialect is not known.
+func (s Syntax) grammar() grammar { return cmp.Or(grammars[s.Dialect], grammars[Postgres]) }
+
 // Script is a parsed file. It has at least one step.
 type Script struct {
 	Name string
@@ -53,10 +57,9 @@ type Script struct {
 	// Sums[i] stands for the first i steps. The journal stores them.
 	Sums []string
 	// Active means that some step is.
-	Active bool
-	// Finish means that the file has the line -- slipway:finish.
-	Finish  bool
+	Active  bool
 	Effects []Effect
+	Directives
 }
 
 // Query is text that goes to the server in one message.
@@ -77,7 +80,10 @@ func Parse(name, text string, syntax Syntax) (*Script, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Script{Name: name, Size: len(text), Finish: hasFinishLine(sections)}
+	s := &Script{Name: name, Size: len(text)}
+	if s.Directives, err = checkedDirectives(text, sections, syntax.grammar()); err != nil {
+		return nil, err
+	}
 	var found effects
 	for _, section := range sections {
 		if err := section.checkOnlyUp(syntax); err != nil {

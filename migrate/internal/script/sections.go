@@ -1,7 +1,6 @@
 package script
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -32,8 +31,6 @@ func marker(expression string) *regexp.Regexp {
 }
 
 var (
-	finishLine = marker(`--[ \t]*slipway[ \t]*:[ \t]*finish[ \t]*$`)
-
 	gooseUp            = marker(`--+[ \t]*\+goose[ \t]*up\b`)
 	gooseDown          = marker(`--+[ \t]*\+goose[ \t]*down\b`)
 	gooseNoTransaction = regexp.MustCompile(`(?im)^--+[ \t]*\+goose[ \t]*NO TRANSACTION[ \t]*$`)
@@ -108,16 +105,6 @@ func firstStatement(text string) (at int, found bool) {
 	return at, false
 }
 
-// HasFinishLine reports whether the up part of a file has the line -- slipway:finish.
-func HasFinishLine(format Format, text string) bool {
-	sections, _ := upSections(format, text) // Parse says what is wrong with it
-	return hasFinishLine(sections)
-}
-
-func hasFinishLine(sections []section) bool {
-	return slices.ContainsFunc(sections, func(s section) bool { return finishLine.MatchString(s.header + commentLines(s.text)) })
-}
-
 // upSections returns what is to run of a file.
 func upSections(format Format, text string) ([]section, error) {
 	switch format {
@@ -155,7 +142,7 @@ func (s section) runsAfter(marker *regexp.Regexp, syntax Syntax) (line int, runs
 	text := strings.ReplaceAll(s.text, "\r", "\n") // for PostgreSQL, a lone CR ends a comment
 	start, end, found := find(marker, text)
 	if found && syntax.Format != Goose { // goose ends a statement even inside a block comment
-		text = withoutBlockComments(text, cmp.Or(grammars[syntax.Dialect], grammars[Postgres]))
+		text = withoutBlockComments(text, syntax.grammar())
 		start, end, _ = find(marker, text)
 	}
 	_, runs = firstStatement(text[end:])

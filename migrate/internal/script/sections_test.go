@@ -30,26 +30,51 @@ func TestGooseErrors(t *testing.T) {
 	}
 }
 
-func TestFinishLine(t *testing.T) {
+func TestDirectives(t *testing.T) {
 	for _, c := range []struct {
 		format Format
 		text   string
-		want   bool
+		want   Directives
 	}{
-		{Goose, "-- slipway:finish\n" + up + "a;", true},
-		{Goose, up + "a;\r\n\t--Slipway : FINISH \r\n", true},
-		{Goose, up + "a;\n-- +goose Down\n-- slipway:finish\nb;", false},
-		{GolangMigrate, "\ufeff-- slipway:finish\na;", true},
-		{Plain, "a;\n-- slipway:finish", true},
-		{Plain, "a; -- slipway:finish\n-- slipway:finished\n-- not slipway:finish", false},
-		{Dbmate, "-- slipway:finish\n-- migrate:up\na;\n-- migrate:down", true},
-		{Dbmate, "-- migrate:up\na;\n-- migrate:down\n-- migrate:up\n-- slipway:finish\nb;\n-- migrate:down", true},
-		{Dbmate, "-- migrate:up\na;\n-- migrate:down\n-- slipway:finish\nb;\n-- migrate:up\nc;\n-- migrate:down", false},
+		{Goose, "-- slipway:finish\n" + up + "a;", Directives{Finish: true}},
+		{Goose, up + "a;\r\n\t--Slipway : FINISH \r\n-- slipway:unused\r\n", Directives{Finish: true, Unused: true}},
+		{GolangMigrate, "\ufeff-- slipway:offline\na;", Directives{Offline: true}},
+		{Plain, "a;\n--slipway:unused", Directives{Unused: true}},
+		{Plain, "-- Slipway finishes this file in one go.\n-- Note for Slipway: it is slow\n-- finish\na '-- slipway finish';", Directives{}},
+		{Dbmate, "-- slipway:finish\n-- migrate:up\na;\n-- migrate:down", Directives{Finish: true}},
+		{Dbmate, "-- migrate:up\na;\n-- migrate:down\n-- migrate:up\n-- slipway:finish\nb;\n-- migrate:down", Directives{Finish: true}},
 	} {
 		text, _ := Decode([]byte(c.text))
-		s, err := Parse("", text, Syntax{Format: c.format, Dialect: Postgres})
-		if err != nil || s.Finish != c.want || HasFinishLine(c.format, text) != c.want {
-			t.Errorf("%s, %q: got %+v, %v", c.format, c.text, s, err)
+		for dialect := range grammars {
+			s, err := Parse("", text, Syntax{Format: c.format, Dialect: dialect})
+			if err != nil || s.Directives != c.want || ReadDirectives(c.format, text) != c.want {
+				t.Errorf("%s, %q: got %+v, %v", c.format, c.text, s, err)
+			}
+		}
+	}
+}
+
+func TestNearlyADirectiveIsAnError(t *testing.T) {
+	for _, line := range []string{
+		"b; -- slipway:finish", "-- slipway:finished", "-- slipway finish", "-- +slipway Finish", "/* slipway:offline */", "# slipway:unused",
+		"-- slipwya:finish", "-- slipway:finsh", "-- slipway-offline", "-- slipway:off-line", "-- slipway:contract", "--- slipway:finish",
+		"-- slipway:finish after the rollout", "-- slipway:finish;", "-- slipway::unused", "-- TODO slipway:offline", "-- slipway=finish",
+	} {
+		for _, engine := range []string{"", "postgres", "mysql"} {
+			for name, start := range map[string]string{"1_a.sql": up, "1_a.up.sql": "\n", "dbmate.sql": "-- migrate:up\n"} {
+				_, err := parse(name, start+"a;\n"+line+"\n-- migrate:down\n", engine)
+				if err == nil || err.Error() != ":3: this comment is nearly a directive" {
+					t.Errorf("%s, %s, %q: got %v", engine, name, line, err)
+				}
+			}
+		}
+	}
+	for text, want := range map[string]string{
+		up + "a;\n-- +goose Down\n-- slipway:finish\nb;": ":4: a directive stands in the down part, which never runs",
+		up + "-- slipway:offline\n-- slipway:finish\na;": ":3: has both -- slipway:finish and -- slipway:offline",
+	} {
+		if _, err := parse("1_a.sql", text, ""); err == nil || err.Error() != want {
+			t.Errorf("%q: got %v", text, err)
 		}
 	}
 }
