@@ -47,7 +47,11 @@ func (x *executor) ask(ctx context.Context, w work, tables tablesFunc) (err erro
 		}
 	}
 	source, rows := x.source, x.seen.Rows
-	pending := Pending{From: w.newest(), New: w.isNew, Files: slices.Clone(files), Begun: w.partial != nil && len(files) > 0}
+	pending := Pending{From: w.newest(), New: w.isNew, Files: slices.Clone(files)}
+	if w.partial != nil {
+		begun := w.partial.Version
+		pending.Begun = &begun
+	}
 	if len(w.baseline) > 0 {
 		pending.From = w.baseline[len(w.baseline)-1].Version
 	}

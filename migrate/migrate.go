@@ -22,8 +22,9 @@ type Pending struct {
 	// New means that it has neither tables nor a history.
 	New   bool
 	Files []File
-	// Begun means that an earlier run has left the first file part-way.
-	Begun bool
+	// Begun is the version of the file that an earlier run has left part-way, or nil.
+	// That is the first of Files, unless the source lacks it; Files is then empty.
+	Begun *int64
 	// DigestAfter returns the [Result.Digest] that the database has once the first n files are applied, and no others.
 	DigestAfter func(n int) string
 }

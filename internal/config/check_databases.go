@@ -25,6 +25,8 @@ func (c checker) database(db *Database) {
 		c.in(&db.SQL, "missing").Hint = "add sql or commands"
 	case db.SQL != nil && db.Connection == nil:
 		c.in(&db.Connection, "missing, and sql needs it").Hint = "add connection: {url: {secret: NAME, key: KEY}}"
+	case db.Commands != nil && db.Commands.Offline && db.Connection == nil:
+		c.in(&db.Connection, "missing, and commands.offline needs it").Hint = "add connection: {url: {secret: NAME, key: KEY}}"
 	}
 	if db.Connection != nil {
 		c.connection(db.Connection)
@@ -103,9 +105,6 @@ func (c checker) commands(commands *Commands) {
 	if commands.Status == nil {
 		if commands.Init != nil {
 			c.in(&commands.Init, "would never run without status").Hint = "add status, or let upgrade set up an empty database"
-		}
-		if commands.Offline {
-			c.in(&commands.Offline, "would stop the pods on every run without status").Hint = "add status, which tells when an upgrade is due"
 		}
 		return
 	}

@@ -123,7 +123,7 @@ type Commands struct {
 	Upgrade []string `yaml:"upgrade,required"`
 	// Completes an upgrade once no old pod is left.
 	Finish []string `yaml:"finish"`
-	// Whether the old pods are stopped before init or upgrade runs. It needs status.
+	// Whether the old pods are stopped before init or upgrade runs. It needs connection.
 	Offline bool `yaml:"offline"`
 	// Whether the previous release does not use what the commands remove, so that a rollback to it may start.
 	RemovesUnused bool `yaml:"removesUnused"`

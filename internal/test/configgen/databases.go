@@ -5,8 +5,13 @@ import "fmt"
 func (g generator) database(i int) any {
 	db := Map{"name": fmt.Sprint("db", i)}
 	if g.flip() {
-		db["commands"] = g.commands()
-		return g.with(db, Map{"connection": g.connection()})
+		commands := g.commands()
+		db["commands"] = commands
+		if g.flip() {
+			db["connection"] = g.connection()
+			g.with(commands, Map{"offline": true})
+		}
+		return db
 	}
 	db["connection"] = g.connection()
 	db["sql"] = g.with(Map{}, Map{
@@ -40,7 +45,7 @@ func (g generator) commands() Map {
 	if g.IntN(3) == 0 {
 		return commands
 	}
-	g.with(commands, Map{"init": []any{"shop", "init"}, "offline": true})
+	g.with(commands, Map{"init": []any{"shop", "init"}})
 	needs := []string{"upgrade", "nothing"}
 	if commands["init"] != nil {
 		needs = append(needs, "init")
