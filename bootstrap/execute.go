@@ -3,7 +3,9 @@ package bootstrap
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -34,12 +36,17 @@ func execute(ctx context.Context, cfg *Config, client *kube.Client, reporter *re
 	if cfg.Hold != nil {
 		policy.HoldKey = cmp.Or(o.HoldKey, cfg.Hold.Key)
 	}
-	env := step.Env{Config: policy.Scope(*cfg), Policy: policy, Kube: client, Report: reporter}
+	env := step.Env{Config: policy.Scope(*cfg), Policy: policy, Kube: client, Report: reporter, RunID: rand.Text(), Now: time.Now}
+	if o.now != nil {
+		env.Now = o.now
+	}
 	if o.Plan {
 		env.Kube, env.Applier = client.ReadOnly(), step.Recorder{Report: reporter}
 		return plan(ctx, env)
 	}
-	env.Applier = step.Live{Report: reporter, Guard: func(ctx context.Context) error { return o.Release.Check(ctx, client) }}
+	entry := reporting.NewEntry(env)
+	env.OnBegin = entry.Begin
+	env.Applier = step.Live{Env: env}
 
 	var p progress
 	err := step.WhileCurrent(ctx, env, func(ctx context.Context) (err error) {
@@ -47,9 +54,11 @@ func execute(ctx context.Context, cfg *Config, client *kube.Client, reporter *re
 		return err
 	})
 	if errors.Is(err, step.ErrSuperseded) {
+		entry.Withdraw(ctx)
 		return Result{Superseded: true}, standDown(env, err)
 	}
-	reporting.Write(ctx, env, p.findings(env, o.Job), err)
+	err = cmp.Or(err, p.certificates.CheckNotLapsing(env))
+	entry.Finish(ctx, p.findings(env, o.Job), err)
 	return Result{}, err
 }
 

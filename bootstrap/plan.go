@@ -24,10 +24,12 @@ func plan(ctx context.Context, env step.Env) (Result, error) {
 	if err := objects.RemoveExemptions(ctx, env); err != nil {
 		return Result{}, err
 	}
-	unwritten, err := secrets.Generate(ctx, env)
+	generated, err := secrets.Generate(ctx, env)
 	if err != nil {
 		return Result{}, err
 	}
+	unwritten := generated.Unwritten
+	env.Replaced = generated.Replaced
 	certificates, leaves, err := trust.Preview(ctx, env)
 	if err != nil {
 		return Result{}, err

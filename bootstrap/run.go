@@ -28,10 +28,12 @@ func run(ctx context.Context, env step.Env) (p progress, err error) {
 	if err := objects.RemoveExemptions(ctx, env); err != nil {
 		return p, err
 	}
-	unwritten, err := secrets.Generate(ctx, trust.RepairingFirst(env))
+	generated, err := secrets.Generate(ctx, trust.RepairingFirst(env))
 	if err != nil {
 		return p, err
 	}
+	unwritten := generated.Unwritten
+	env.Replaced = generated.Replaced
 	if p.certificates, err = trust.Sync(ctx, env, trust.Result{}, trust.Pods{}); err != nil {
 		return p, err
 	}

@@ -48,6 +48,8 @@ type Options struct {
 
 	// graces are the default ones, except in tests.
 	graces step.Graces
+	// now is the real clock, except in tests.
+	now func() time.Time
 }
 
 // Release names the ConfigMap whose annotation slipway/job is Digest for as long as a run's release is the newest.

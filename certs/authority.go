@@ -15,6 +15,8 @@ type record struct {
 	Generation int `json:"generation"`
 	// Signer is the fingerprint of the signer that the record was written for.
 	Signer string `json:"signer"`
+	// Origin is that of a signer which Slipway did not make.
+	Origin origin `json:"origin,omitempty"`
 	// Others are the CAs that Slipway will drop, by fingerprint. A CA that is
 	// trusted but not listed was put there by the user, and stays.
 	Others map[string]other `json:"others,omitempty"`

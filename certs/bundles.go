@@ -27,31 +27,7 @@ func (d *decider) survey() {
 	for _, l := range d.After.Leaves {
 		note(l.Trust)
 	}
-
-	known := slices.Concat(d.ca.trust, slices.Concat(d.published...))
-	d.neighbours = map[int][]*x509.Certificate{}
-	for _, shared := range d.After.Shared {
-		var own []*x509.Certificate
-		certs, _ := parseCertificates(slices.Concat(d.After.Bundles[shared.Index]...))
-		for _, cert := range certs {
-			if (shared.WrittenBySlipway || madeHere(cert)) && !slices.ContainsFunc(known, cert.Equal) && !d.recognises(cert) {
-				d.neighbours[shared.Index] = append(d.neighbours[shared.Index], cert)
-			} else {
-				own = append(own, cert)
-			}
-		}
-		if len(own) > 0 {
-			d.published = append(d.published, own)
-		}
-	}
-}
-
-// recognises reports whether a CA that nothing else of this spec trusts is, or was, its own.
-func (d *decider) recognises(ca *x509.Certificate) bool {
-	return madeFor(ca, d.spec.CA.ID) || d.ca.tracks(ca) || d.ca.record.Signer == fingerprint(ca) ||
-		slices.ContainsFunc(d.leaves, func(l *leaf) bool {
-			return slices.ContainsFunc(l.certs, func(cert *x509.Certificate) bool { return cert.CheckSignatureFrom(ca) == nil })
-		})
+	d.surveyShared()
 }
 
 // unknownCAs lists the unexpired CAs that are published, but not in the CA's Secret.
@@ -88,19 +64,11 @@ func (d *decider) publish() {
 	d.stage++
 	before := len(d.Writes)
 	for i, values := range d.After.Bundles {
-		neighbours := d.neighbours[i]
-		wanted := slices.Concat(d.ca.trust, neighbours)
-		at := slices.IndexFunc(values, func(value []byte) bool {
-			return !holds(value, wanted) && (len(neighbours) == 0 || !holdsInAnyOrder(value, wanted))
-		})
-		if at < 0 {
-			continue
+		if shared, is := d.After.shared(i); is {
+			d.publishShared(shared)
+		} else if at := slices.IndexFunc(values, func(value []byte) bool { return !holds(value, d.ca.trust) }); at >= 0 {
+			d.write(Write{Bundle: encodeCertificates(d.ca.trust), Index: i, Reason: d.publishBecause(values[at], nil)})
 		}
-		reason := d.publishBecause(values[at], neighbours)
-		if len(neighbours) > 0 {
-			reason += "; kept " + count(len(neighbours), "CA") + " of other configs"
-		}
-		d.write(Write{Bundle: encodeCertificates(wanted), Index: i, Reason: reason})
 	}
 	if len(d.Writes) > before {
 		d.stage++
@@ -116,10 +84,10 @@ func (d *decider) publish() {
 	}
 }
 
-func (d *decider) publishBecause(old []byte, neighbours []*x509.Certificate) string {
+func (d *decider) publishBecause(old []byte, staying []*x509.Certificate) string {
 	certs, _ := parseCertificates(old)
 	unwanted := func(cert *x509.Certificate) bool {
-		return !d.ca.trusts(cert) && !slices.ContainsFunc(neighbours, cert.Equal)
+		return !d.ca.trusts(cert) && !slices.ContainsFunc(staying, cert.Equal)
 	}
 	switch {
 	case len(certs) == 0:

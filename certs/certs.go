@@ -38,6 +38,8 @@ type CASpec struct {
 	Validity   time.Duration
 	Generation int
 	MinOverlap time.Duration
+	// Supplied says that a CA which Slipway did not make is the user's, whatever State.MadeByTool says.
+	Supplied bool
 }
 
 // LeafSpec describes one certificate.
@@ -73,25 +75,15 @@ type State struct {
 
 	// Annotations are those of the CA's Secret. Specs that share it note there which CAs they need.
 	Annotations map[string]string
-	// Shared lists the bundles that specs with other CAs may publish to as well.
+	// Shared lists the bundles that others may publish to as well.
 	Shared []SharedBundle
 	// Settled, if set, holds the Leaves, Bundles and Annotations as the caller last left them, in the same order.
 	// Those that it has not yet brought in line with the spec are empty.
 	Settled *State
 	// ClockChecked says that the time is known to be right, so that a CA which is not valid yet was made by a wrong clock.
 	ClockChecked bool
-}
-
-// SharedBundle is a bundle that keeps the CAs of other specs.
-type SharedBundle struct {
-	// Index says which of State.Bundles.
-	Index int
-	// WrittenBySlipway says that every CA in it is some spec's. Otherwise only those that Slipway made can be.
-	WrittenBySlipway bool
-}
-
-func (s State) shares(bundle int) bool {
-	return slices.ContainsFunc(s.Shared, func(b SharedBundle) bool { return b.Index == bundle })
+	// MadeByTool says that another tool made the stored CA. A root that is taken over from one is rotated in time.
+	MadeByTool bool
 }
 
 // CAState is the content of the CA's Secret.
@@ -137,7 +129,7 @@ func (s State) Digest() string {
 }
 
 func (s State) clone() State {
-	s.Leaves, s.Bundles = slices.Clone(s.Leaves), slices.Clone(s.Bundles)
+	s.Leaves, s.Bundles, s.Shared = slices.Clone(s.Leaves), slices.Clone(s.Bundles), slices.Clone(s.Shared)
 	return s
 }
 
@@ -157,6 +149,8 @@ type Decision struct {
 	// CA waits to be dropped, until every pod has loaded After.
 	MoveHeld, DropHeld bool
 	Warnings           []Warning
+	// Lapsing is the one among them, if any, that says that the user's CA has under a third of its life left.
+	Lapsing *Warning
 	// CAEnds and LeafEnds say when the certificates in After stop being valid.
 	CAEnds   time.Time
 	LeafEnds []time.Time
@@ -182,6 +176,10 @@ type Write struct {
 	Bundle []byte
 	// Annotations come with CA, and take the place of State.Annotations.
 	Annotations map[string]string
+	// Keep comes with a CA that replaces one which Slipway did not make. It has more entries for the CA's Secret: that CA and its key.
+	Keep map[string][]byte
+	// Record comes with a shared Bundle, and takes the place of SharedBundle.Record.
+	Record string
 	// Index says which of State.Leaves or State.Bundles.
 	Index  int
 	Reason string
@@ -197,5 +195,10 @@ func (s *State) apply(w Write) {
 		s.Leaves[w.Index] = *w.Leaf
 	default:
 		s.Bundles[w.Index] = slices.Repeat([][]byte{w.Bundle}, len(s.Bundles[w.Index]))
+		for i, shared := range s.Shared {
+			if shared.Index == w.Index {
+				s.Shared[i] = SharedBundle{Index: w.Index, Record: w.Record, WrittenBySlipway: true}
+			}
+		}
 	}
 }

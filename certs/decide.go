@@ -23,6 +23,9 @@ func Decide(spec Spec, state State, now time.Time) (Decision, error) {
 	if err := d.checkOvertaken(); err != nil {
 		return Decision{}, err
 	}
+	if err := d.refuseStrangers(); err != nil {
+		return Decision{}, err
+	}
 	d.survey()
 	d.warnOfRestored()
 	if err := d.establish(); err != nil {
@@ -56,9 +59,9 @@ type decider struct {
 	claims claims
 	// released are the fingerprints that leave the spec's claim.
 	released []string
-	// published has the spec's own part of each bundle as it was found, and neighbours the rest of each shared one.
-	published  [][]*x509.Certificate
-	neighbours map[int][]*x509.Certificate
+	// published has the spec's own part of each bundle as it was found, and staying what each shared one must keep.
+	published [][]*x509.Certificate
+	staying   map[int][]*x509.Certificate
 }
 
 func (d *decider) write(w Write) {
@@ -84,7 +87,7 @@ func (d *decider) warnIfShortLived(l *leaf) {
 	start, end := l.certs[0].NotBefore, l.ends()
 	if end.Sub(d.now) < l.spec.Validity/3 && end.Before(d.ca.signer.cert.NotAfter) {
 		d.warn(l.spec.Object, "its certificate is kept, and expires on "+date(end),
-			"see that Slipway runs between "+date(end.Add(-end.Sub(start)/3))+" and then, as with renewal.schedule; or raise ca.generation to replace it now")
+			"a run after "+date(end.Add(-end.Sub(start)/3))+" renews it, as those of the renew CronJob do; or raise ca.generation to replace it now")
 	}
 }
 

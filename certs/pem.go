@@ -110,12 +110,6 @@ func holds(data []byte, certs []*x509.Certificate) bool {
 	})
 }
 
-func holdsInAnyOrder(data []byte, certs []*x509.Certificate) bool {
-	found, _ := parseCertificates(data)
-	return holds(data, found) && len(found) == len(certs) &&
-		!slices.ContainsFunc(certs, func(cert *x509.Certificate) bool { return !slices.ContainsFunc(found, cert.Equal) })
-}
-
 // fingerprint is the SHA-256 fingerprint, as openssl prints it but for colons and case.
 func fingerprint(cert *x509.Certificate) string {
 	sum := sha256.Sum256(cert.Raw)

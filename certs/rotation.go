@@ -15,11 +15,15 @@ import (
 func (d *decider) establish() error {
 	ca, spec := &d.ca, d.spec.CA
 	var reasons []string
+	var keep map[string][]byte
 	// On first contact, or when the signer was lost or swapped, the record cannot say what is in use.
 	stranger := ca.signer.key == nil || ca.record.Signer != fingerprint(ca.signer.cert)
 	if stranger {
 		// Otherwise a config at generation 2 would replace a CA that the user has just supplied.
 		ca.record.Generation = max(ca.record.Generation, spec.Generation)
+	}
+	if ca.signer.key != nil {
+		ca.record.Origin = d.signerOrigin()
 	}
 	adopted := d.adopt(stranger)
 	d.findRepairs()
@@ -29,12 +33,17 @@ func (d *decider) establish() error {
 	case err != nil:
 		return err
 	case rotate != "":
-		reasons = append(reasons, rotate)
+		var note string
+		keep, note = d.keepSigner()
+		reasons = append(reasons, rotate+note)
 		if err := d.replaceSigner(); err != nil {
 			return err
 		}
 	case stranger:
 		reasons = append(reasons, fmt.Sprintf("adopted the CA %q", ca.signer.cert.Subject))
+		if d.renewsSigner() && !madeHere(ca.signer.cert) {
+			reasons = append(reasons, "another tool made it, so Slipway rotates it in time")
+		}
 		d.recordOwnCAs()
 	}
 	if adopted > 0 {
@@ -43,6 +52,7 @@ func (d *decider) establish() error {
 	if len(reasons) > 0 {
 		delete(ca.record.Others, fingerprint(ca.signer.cert))
 		d.writeCA(strings.Join(reasons, "; "))
+		d.Writes[len(d.Writes)-1].Keep = keep
 	}
 	return nil
 }
@@ -52,12 +62,14 @@ func (d *decider) adopt(all bool) int {
 	published := d.unknownCAs()
 	d.link(slices.Concat(d.ca.trust, published))
 	adopted := 0
+	// An earlier release, with another CA, may be about to create an absent leaf.
+	inFlight := slices.ContainsFunc(d.leaves, func(l *leaf) bool { return l.certs == nil })
 	for _, cert := range published {
 		// Any other CA in a bundle is a stray, and must not spread to the rest.
 		needed := slices.ContainsFunc(d.leaves, func(l *leaf) bool {
 			return l.reliesOn(cert) && !slices.ContainsFunc(d.ca.trust, l.reliesOn)
 		})
-		if all || d.ca.tracks(cert) || needed {
+		if all || d.ca.tracks(cert) || needed || inFlight && madeHere(cert) && !madeFor(cert, d.spec.CA.ID) {
 			d.ca.trust = append(d.ca.trust, cert)
 			d.ca.record.track(cert, false)
 			adopted++
@@ -76,7 +88,7 @@ func (d *decider) rotateBecause() (string, error) {
 	}
 	cert, spec := d.ca.signer.cert, d.spec.CA
 	expired, ageing := !d.now.Before(cert.NotAfter), due(cert.NotBefore, cert.NotAfter, d.now)
-	const replaceIt = "Slipway does not replace a CA that it did not make: put a new one in the Secret, or delete the Secret to have one issued"
+	const replaceIt = "the CA is yours: put a new one in the Secret; or raise ca.generation, and Slipway makes and renews one from then on"
 	var reason string
 	switch {
 	case d.now.Before(cert.NotBefore) && madeHere(cert) && d.After.ClockChecked:
@@ -87,14 +99,15 @@ func (d *decider) rotateBecause() (string, error) {
 	case spec.Generation > d.ca.record.Generation:
 		reason = fmt.Sprintf("rotated from generation %d to %d", d.ca.record.Generation, spec.Generation)
 	case !ageing:
-	case madeHere(cert) && expired:
+	case d.renewsSigner() && expired:
 		reason = "rotated: it expired on " + date(cert.NotAfter)
-	case madeHere(cert):
+	case d.renewsSigner():
 		reason = "rotated: less than a third of its lifetime was left"
 	case expired:
 		return "", problem.Refused(spec.Object, "the CA expired on %s", date(cert.NotAfter)).Fix(replaceIt)
 	default:
-		d.warn(spec.Object, "the CA and every certificate under it expire on "+date(cert.NotAfter), replaceIt)
+		d.Lapsing = &Warning{spec.Object, "the CA and every certificate under it expire on " + date(cert.NotAfter), replaceIt}
+		d.Warnings = append(d.Warnings, *d.Lapsing)
 	}
 	// Pods cannot roll to load new trust without their leaves, and only the old
 	// key can sign a leaf that their peers trust today. So repair first.
@@ -115,7 +128,7 @@ func (d *decider) replaceSigner() error {
 		ca.record.track(cert, ca.signer.key != nil)
 	}
 	ca.signer, ca.trust = signer, slices.Insert(ca.trust, 0, signer.cert)
-	ca.record.Generation = max(ca.record.Generation, d.spec.CA.Generation)
+	ca.record.Generation, ca.record.Origin = max(ca.record.Generation, d.spec.CA.Generation), ""
 	return nil
 }
 

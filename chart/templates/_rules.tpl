@@ -25,6 +25,7 @@ These take a "walk": the tables, the config, the mode, the release's namespace, 
 {{- define "slipway.rules.certificates" -}}
 {{- range .config.secrets -}}
   {{- include "slipway.grant" (list $ "generated" (print "Secret/" .secret) .namespace) -}}
+  {{- include "slipway.grant" (list $ "readers" "Pod" .namespace) -}}
 {{- end -}}
 {{- range append (.config.certificates | default list) .config.ca | compact -}}
   {{- include "slipway.grant" (list $ "stored" (print "Secret/" .secret) .namespace) -}}

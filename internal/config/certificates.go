@@ -23,6 +23,8 @@ type CA struct {
 	Generation int `yaml:"generation" default:"1"`
 	// How long a replaced CA stays trusted after its last certificate was replaced.
 	MinOverlap Duration `yaml:"minOverlap" default:"24h"`
+	// Whether the CA in the Secret is yours to replace as it ages, even if another tool made it.
+	Supplied bool `yaml:"supplied"`
 }
 
 // Ref names the CA's Secret.

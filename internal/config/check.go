@@ -1,6 +1,7 @@
 package config
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -140,6 +141,10 @@ func (c checker) object(o *Object) {
 	if _, err := ref.Parse("Secret/" + m.Name); err != nil {
 		c.in(m, "%v", err)
 	}
+	if m.holdsSecretData() {
+		c.in(m, "is a Secret with data, and the config is stored in a ConfigMap").
+			Hint = "have random values made under secrets; leave any other to the installer or your secret store"
+	}
 	group := m.APIVersion[:max(0, strings.Index(m.APIVersion, "/"))]
 	if o.Resource.Plural != "" && (group != o.Resource.Group || o.Resource.Kind != "" && o.Resource.Kind != m.Kind) {
 		c.in(&o.Resource, "%s does not match the manifest's %s %s", o.Resource, m.APIVersion, m.Kind)
@@ -151,6 +156,16 @@ func (c checker) object(o *Object) {
 		c.in(&o.Namespace, "differs from the manifest's namespace %q", m.Namespace).Hint = "keep one of them"
 	}
 	c.claim(m, o.Ref().String())
+}
+
+func (m *Manifest) holdsSecretData() bool {
+	var fields struct{ Data, StringData any }
+	_ = json.Unmarshal(m.JSON, &fields) // it was encoded from an object
+	filled := func(field any) bool {
+		entries, isMap := field.(map[string]any)
+		return len(entries) > 0 || !isMap && field != nil
+	}
+	return m.APIVersion == "v1" && strings.EqualFold(m.Kind, "Secret") && (filled(fields.Data) || filled(fields.StringData))
 }
 
 func (c checker) workload(w *Workload) {

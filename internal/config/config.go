@@ -31,7 +31,7 @@ type Config struct {
 	Databases []Database `yaml:"databases"`
 	// Commands run in order, on every run, after the databases.
 	Tasks []Task `yaml:"tasks"`
-	// Objects created if absent, and never updated or pruned.
+	// Objects created if absent, applied again when their manifest changes, and never pruned.
 	Objects []Object `yaml:"objects"`
 	// Workloads restarted when their certificates or schema change.
 	Workloads []Workload `yaml:"workloads"`
@@ -87,15 +87,15 @@ type Wait struct {
 	Condition string `yaml:"condition"`
 }
 
-// Object is an object to create if it is absent.
+// Object is an object that follows its manifest.
 type Object struct {
 	// A built-in kind, or plural.group.
 	Resource ref.Resource `yaml:"resource,required"`
 	// The object's namespace, if it is not the Job's or in the manifest.
 	Namespace string `yaml:"namespace"`
-	// The object to create.
+	// The object. A Secret may hold no data, since the config is stored in a ConfigMap.
 	Manifest Manifest `yaml:"manifest,required"`
-	// Webhook configurations to get past for this one create, while they are unreachable.
+	// Webhook configurations to get past for this one write, while they are unreachable.
 	BypassWebhooks []Target `yaml:"bypassWebhooks"`
 }
 

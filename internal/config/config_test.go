@@ -38,7 +38,7 @@ func TestDefaultsAndShortForms(t *testing.T) {
 	cfg := mustParse(t, everything(t))
 	for _, c := range []struct{ got, want any }{
 		{cfg.Timeout.Duration, 36 * time.Hour},
-		{*cfg.CA, CA{"shop-ca", "", CAKeys{"tls.crt", "tls.key"}, RSA2048, Duration{20 * year}, 1, Duration{day}}},
+		{*cfg.CA, CA{"shop-ca", "", CAKeys{"tls.crt", "tls.key"}, RSA2048, Duration{20 * year}, 1, Duration{day}, false}},
 		{cfg.Certificates[1].Names("prod", cfg.ClusterDomain), []string{"shop", "shop.example", "shop.prod", "shop.prod.svc", "shop.prod.svc.cluster.local"}},
 		{[][]Usage{cfg.Certificates[0].Usages, cfg.Certificates[1].Usages}, [][]Usage{{Server}, {Client}}},
 		{cfg.CABundles[1].Key, "ca.crt"},

@@ -21,6 +21,7 @@ const write = "get create patch"
 
 var (
 	generated     = need{"generated", "`secrets`", "the Secret", write, write, "get"}
+	readers       = need{"readers", "`secrets`", "all pods beside the Secret", "list", "list", ""}
 	stored        = need{"stored", "`ca`, `certificates`, a ConfigMap in `caBundles`", "the object", write, write, write}
 	bundle        = need{"bundle", "other `caBundles`", "the object", "get patch", "get patch", "get patch"}
 	awaitedBundle = need{"awaitedBundle", "the same, unless `optional`", "the object", "watch", "", ""}

@@ -59,6 +59,7 @@ func (w walker) all() {
 func (w walker) certificates() {
 	for _, secret := range w.cfg.Secrets {
 		w.grant(generated, secret.Ref())
+		w.grant(readers, every(ref.Pod, secret.Namespace))
 	}
 	if w.cfg.CA != nil {
 		w.grant(stored, w.cfg.CA.Ref())

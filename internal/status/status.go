@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/slipway-k8s/slipway/internal/config"
 	"github.com/slipway-k8s/slipway/internal/problem"
@@ -32,19 +33,27 @@ type Report struct {
 	Databases map[string]string `json:"databases"`
 }
 
-// Run is how a run ended.
+// Run is how far a run came. One that had nothing to do, and ended like the last of its release, leaves it as it is.
 type Run struct {
-	Outcome  Outcome   `json:"outcome"`
+	Outcome Outcome `json:"outcome"`
+	// Release is the digest in the run's --release.
+	Release string `json:"release,omitempty"`
+	// Time is when the outcome was written.
+	Time     time.Time `json:"time,omitzero"`
 	Failures []Failure `json:"failures,omitempty"`
 }
 
-// Outcome is one of two words.
+// Outcome is one word.
 type Outcome string
 
 // The outcomes.
 const (
 	Succeeded Outcome = "succeeded"
 	Failed    Outcome = "failed"
+	// Running stays if the run is killed.
+	Running Outcome = "running"
+	// Superseded is for a run that began, and then left the rest to a later release.
+	Superseded Outcome = "superseded"
 )
 
 // Failure is one problem of a failed run.
@@ -65,6 +74,11 @@ func RunOf(err error) Run {
 		}
 	}
 	return run
+}
+
+// Repeats reports whether the two differ only in their time.
+func (r Run) Repeats(last Run) bool {
+	return r.Outcome == last.Outcome && r.Release == last.Release && slices.Equal(r.Failures, last.Failures)
 }
 
 // Decode reads a ConfigMap's data. A value that cannot be read counts as absent.

@@ -166,6 +166,7 @@ func (m *commands) execute(ctx context.Context, command config.Need) error {
 	if err := retry.Stopped(ctx); err != nil {
 		return err
 	}
+	m.env.Begin(ctx)
 	c := m.db.Commands
 	if c.From == nil && m.db.Connection == nil {
 		m.env.Report.Warn(m.object, "nothing keeps two runs from migrating at once", "add connection for a lock, or use from")

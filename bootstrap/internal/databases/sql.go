@@ -19,6 +19,9 @@ func migrateSQL(ctx context.Context, env step.Env, hold rollout.Hold, db config.
 	database := connect(env, db)
 	var pending []migrate.File
 	database.Choose = func(ctx context.Context, p migrate.Pending) (int, error) {
+		if len(p.Files) > 0 {
+			env.Begin(ctx)
+		}
 		pending = append(pending, p.Files...)
 		return choose(ctx, env, hold, db, p.From, p.Files)
 	}

@@ -25,7 +25,7 @@ func (m *commands) status(ctx context.Context) (need config.Need, err error) {
 	ask := m.statusQuestion()
 	var failure error
 	delay := firstStatusPause
-	err = retry.Watch(ctx, m.env.Report, func(note func(error)) (err error) {
+	err = retry.Watch(ctx, m.env.Progress(), func(note func(error)) (err error) {
 		need, err = ask(ctx)
 		switch {
 		case err != nil && ctx.Err() != nil && failure != nil:

@@ -41,6 +41,7 @@ func runTask(ctx context.Context, env step.Env, task config.Task) (string, error
 	if err := retry.Stopped(ctx); err != nil {
 		return "", err
 	}
+	env.Begin(ctx)
 	runner, err := runnerFor(ctx, env, task.From, "task-"+task.Name)
 	if err != nil {
 		return "", err

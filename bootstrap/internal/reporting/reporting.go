@@ -3,30 +3,27 @@ package reporting
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"maps"
 	"slices"
-	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-k8s/slipway/bootstrap/internal/step"
 	"github.com/slipway-k8s/slipway/internal/config"
-	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/problem"
-	"github.com/slipway-k8s/slipway/internal/ref"
-	"github.com/slipway-k8s/slipway/internal/report"
+	"github.com/slipway-k8s/slipway/internal/retry"
 	"github.com/slipway-k8s/slipway/internal/status"
 )
 
 const (
 	// patience is for all of the writes, which come after the timeout or a signal too. It fits a pod's usual grace period.
 	patience = 10 * time.Second
-	// mostEvents keeps a large install from burying its namespace's other Events.
-	mostEvents = 20
+	// The word "running" may delay a run by beginPatience in each beginPause: a webhook
+	// that the run has yet to repair may guard the report.
+	beginPatience, beginPause = 2 * time.Second, 30 * time.Second
 )
 
 // Findings are what a run learnt, however far it came.
@@ -39,36 +36,107 @@ type Findings struct {
 	Affected []corev1.ObjectReference
 }
 
-// Write stores the outcome of a run. A failure to do so is only a warning.
-func Write(ctx context.Context, env step.Env, found Findings, failure error) {
+// Entry is one run's part of the report. A failure to write it is only a warning.
+type Entry struct {
+	env step.Env
+
+	mu sync.Mutex
+	// begun is when the run last tried to say that it is running, and running what it has said.
+	begun   time.Time
+	running status.Run
+}
+
+// NewEntry returns one that does nothing if the config has no report.
+func NewEntry(env step.Env) *Entry { return &Entry{env: env} }
+
+// Begin says that the run is running, unless it has said so.
+func (e *Entry) Begin(ctx context.Context) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.env.Config.Report == nil || e.running.Outcome != "" || time.Since(e.begun) < beginPause {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, beginPatience)
+	defer cancel()
+	e.begun = time.Now()
+	run := e.stamp(status.Run{Outcome: status.Running})
+	err := e.edit(ctx, func(r *status.Report) error {
+		r.Runs[e.env.Policy.Mode()] = run
+		return e.env.Policy.Release.Check(ctx, e.env.Kube)
+	})
+	if err == nil {
+		e.running = run
+	}
+}
+
+// Withdraw is for a run that stands down. It leaves what a later run has written.
+func (e *Entry) Withdraw(ctx context.Context) {
+	if e.running.Outcome == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	warn(e.env, "the report was not written", e.edit(ctx, func(r *status.Report) error {
+		if last := r.Runs[e.env.Policy.Mode()]; last.Repeats(e.running) && last.Time.Equal(e.running.Time) {
+			r.Runs[e.env.Policy.Mode()] = e.stamp(status.Run{Outcome: status.Superseded})
+		}
+		return nil
+	}))
+}
+
+// Finish stores the outcome of the run.
+func (e *Entry) Finish(ctx context.Context, found Findings, failure error) {
+	env := e.env
 	if env.Config.Report == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
-	run := status.RunOf(env.Report.Masked(failure))
-	var m step.ConfigMap
-	err := env.Until(ctx, func() (err error) {
-		if m, err = step.ReadConfigMap(ctx, env.Kube, env.Config.Report.Ref()); err != nil {
+	run := e.stamp(status.RunOf(env.Report.Masked(failure)))
+	err := e.edit(ctx, func(r *status.Report) error {
+		if !e.begun.IsZero() || !run.Repeats(r.Runs[env.Policy.Mode()]) {
+			r.Runs[env.Policy.Mode()] = run
+		}
+		update(r, env, found)
+		// Any other failure of the check is the run's own, and belongs in the report.
+		if err := env.Policy.Release.Check(ctx, env.Kube); errors.Is(err, step.ErrSuperseded) {
 			return err
 		}
-		data := update(status.Decode(m.Data), env, found, run).Encode(m.Data)
-		if maps.Equal(data, m.Data) {
-			return nil
-		}
-		if err := env.Policy.Release.Check(ctx, env.Kube); err != nil {
-			return err
-		}
-		m.Metadata.Labels = map[string]string{status.Label: "true"}
-		return m.Write(ctx, env.Kube, data)
+		return nil
 	})
 	if errors.Is(err, step.ErrSuperseded) {
+		e.Withdraw(ctx)
 		return
 	}
 	warn(env, "the report was not written", err)
 	if env.Config.Report.Events {
 		warn(env, "an Event was not written", writeEvents(ctx, env, events(env.Report.Outcomes(), run), found.Affected))
 	}
+}
+
+func (e *Entry) stamp(run status.Run) status.Run {
+	run.Release, run.Time = e.env.Policy.Release.Digest, time.Now().UTC().Truncate(time.Second)
+	return run
+}
+
+// edit reads the report, and writes it only if change has changed it.
+func (e *Entry) edit(ctx context.Context, change func(*status.Report) error) error {
+	return retry.Until(ctx, e.env.Report, func() error {
+		m, err := step.ReadConfigMap(ctx, e.env.Kube, e.env.Config.Report.Ref())
+		if err != nil {
+			return err
+		}
+		r := status.Decode(m.Data)
+		if err := change(&r); err != nil {
+			return err
+		}
+		data := r.Encode(m.Data)
+		if maps.Equal(data, m.Data) {
+			return nil
+		}
+		m.Metadata.Labels = map[string]string{status.Label: "true"}
+		return m.Write(ctx, e.env.Kube, data)
+	})
 }
 
 func warn(env step.Env, what string, err error) {
@@ -79,8 +147,7 @@ func warn(env step.Env, what string, err error) {
 }
 
 // update keeps what the run did not find out.
-func update(r status.Report, env step.Env, found Findings, run status.Run) status.Report {
-	r.Runs[env.Policy.Mode()] = run
+func update(r *status.Report, env step.Env, found Findings) {
 	if found.Certificates != nil {
 		r.Certificates = map[string]int64{}
 		for object, end := range found.Certificates {
@@ -97,49 +164,4 @@ func update(r status.Report, env step.Env, found Findings, run status.Run) statu
 	}
 	maps.Copy(versions, found.Versions)
 	r.Databases = versions
-	return r
-}
-
-// events puts the failures first, in case time runs out.
-func events(outcomes []report.Outcome, run status.Run) []corev1.Event {
-	var all []corev1.Event
-	for _, failure := range run.Failures {
-		all = append(all, corev1.Event{Type: corev1.EventTypeWarning, Reason: "SlipwayFailed", Message: failure.String()})
-	}
-	for _, o := range outcomes {
-		if action := string(o.Action); o.Action.Changes() && len(all) < mostEvents {
-			message := strings.TrimSuffix(o.Object+" "+action+": "+o.Reason, ": ")
-			all = append(all, corev1.Event{Type: corev1.EventTypeNormal, Reason: strings.ToUpper(action[:1]) + action[1:], Message: message})
-		}
-	}
-	return all
-}
-
-// writeEvents attaches each to the report's ConfigMap, and failures also to the affected objects.
-func writeEvents(ctx context.Context, env step.Env, all []corev1.Event, affected []corev1.ObjectReference) error {
-	if len(all) == 0 {
-		return nil
-	}
-	// kubectl describe finds an object's Events by its UID.
-	own := corev1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Name: env.Config.Report.ConfigMap}
-	if obj, _ := env.Kube.Get(ctx, env.Config.Report.Ref()); obj != nil {
-		own.UID = obj.GetUID()
-	}
-	for _, event := range all {
-		subjects := []corev1.ObjectReference{own}
-		if event.Type == corev1.EventTypeWarning {
-			subjects = append(subjects, affected...)
-		}
-		for _, subject := range subjects {
-			event.InvolvedObject, event.InvolvedObject.Namespace = subject, env.Kube.Namespace()
-			event.Source.Component, event.Count = kube.FieldManager, 1
-			event.FirstTimestamp, event.LastTimestamp = metav1.Now(), metav1.Now()
-			// The name is chosen once, so that a lost response cannot make two.
-			at := ref.Event.Named("", "slipway-"+strings.ToLower(rand.Text()))
-			if err := env.Until(ctx, func() error { return env.Kube.Post(ctx, at, event) }); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -32,7 +33,7 @@ func (r inputReader) readSecrets(ctx context.Context, w Workload) (absent *ref.R
 	for _, at := range w.Secrets {
 		if _, read := r.digests[at]; !read {
 			s, err := secrets.Read(ctx, r.env.Kube, at)
-			if err != nil {
+			if err := cmp.Or(err, s.CheckNotContested(r.env)); err != nil {
 				return nil, err
 			}
 			r.digests[at], r.created[at] = digestOf(r.env.Config, s), s.UntouchedSince

@@ -57,6 +57,16 @@ func inputsOf(cfg *config.Config, entry config.Workload, w Workload) Inputs {
 	return in
 }
 
+// withReplaced adds the generated Secrets that the pods use, and that were given a value after a pod had read them.
+func (in Inputs) withReplaced(replaced map[ref.Ref]bool, w Workload) Inputs {
+	for _, name := range slices.Sorted(maps.Keys(secretsOf(w.Template.Spec))) {
+		if at := ref.Secret.Named(w.Ref.Namespace, name); replaced[at] && !slices.Contains(in.Secrets, at) {
+			in.Secrets = append(in.Secrets, at)
+		}
+	}
+	return in
+}
+
 func databasesOf(cfg *config.Config, entry config.Workload, at ref.Ref) []string {
 	// What Slipway waits for before it migrates cannot itself depend on the schema.
 	if entry.Databases != nil || isAwaited(cfg, at) {

@@ -19,7 +19,7 @@ func Read(ctx context.Context, env step.Env, entry config.Workload) ([]Workload,
 			w.hold = env.Config.Hold.ConfigMap
 		}
 		w, err := w.updated(obj)
-		w.Inputs = inputsOf(env.Config, entry, w)
+		w.Inputs = inputsOf(env.Config, entry, w).withReplaced(env.Replaced, w)
 		return w, err
 	}
 	if entry.Selector != "" {

@@ -28,6 +28,8 @@ type Secret struct {
 	Ref ref.Ref
 	// UntouchedSince is when Slipway created it, if nobody has written to it since.
 	UntouchedSince time.Time
+	created        time.Time
+	Writers        step.Writers
 	fields
 }
 
@@ -49,6 +51,7 @@ func Read(ctx context.Context, client *kube.Client, at ref.Ref) (*Secret, error)
 	if writers := obj.GetManagedFields(); len(writers) == 1 && writers[0].Manager == kube.FieldManager && writers[0].Operation == metav1.ManagedFieldsOperationApply {
 		s.UntouchedSince = obj.GetCreationTimestamp().Time
 	}
+	s.created, s.Writers = obj.GetCreationTimestamp().Time, obj.GetManagedFields()
 	s.fields, err = kube.Decode[fields](obj)
 	return s, err
 }
@@ -90,11 +93,12 @@ func Immutable(at ref.Ref) error {
 		Fix("recreate it without immutable: true, or give the config another name for it")
 }
 
-// Write sets some keys, and replaces the annotations unless they are nil. It fails if the
+// Write sets some keys, and replaces the annotations. It fails if the
 // Secret changed since it was read. Its type and everything else in it are kept.
 func (s *Secret) Write(ctx context.Context, env step.Env, data map[string][]byte, annotations map[string]string) error {
 	var obj *kube.Object
 	var err error
+	annotations = s.noteCertificate(env, data, annotations)
 	if s.Exists() {
 		obj, err = env.Kube.Patch(ctx, s.Ref, types.MergePatchType, s.patch(data, annotations))
 	} else {
@@ -115,6 +119,18 @@ func (s *Secret) Write(ctx context.Context, env step.Env, data map[string][]byte
 	return err
 }
 
+// AnnotationsWith returns its annotations with some changed. An empty value removes one.
+func (s *Secret) AnnotationsWith(changed map[string]string) map[string]string {
+	annotations := map[string]string{}
+	maps.Copy(annotations, s.Metadata.Annotations)
+	for name, value := range changed {
+		if annotations[name] = value; value == "" {
+			delete(annotations, name)
+		}
+	}
+	return annotations
+}
+
 func (s *Secret) patch(data map[string][]byte, annotations map[string]string) any {
 	var patch struct {
 		Metadata struct {
@@ -125,7 +141,7 @@ func (s *Secret) patch(data map[string][]byte, annotations map[string]string) an
 	}
 	changed := map[string]*string{}
 	for key := range s.Metadata.Annotations {
-		if _, kept := annotations[key]; !kept && annotations != nil {
+		if _, kept := annotations[key]; !kept {
 			changed[key] = nil
 		}
 	}

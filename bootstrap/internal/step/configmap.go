@@ -39,12 +39,12 @@ func (m ConfigMap) WriteAction() report.Action {
 	return report.Created
 }
 
-// Write gives the ConfigMap this data, unless it has changed since it was read. It creates an absent one, with its labels.
+// Write gives the ConfigMap this data, unless it has changed since it was read. It creates an absent one, with its labels and annotations.
 func (m ConfigMap) Write(ctx context.Context, client *kube.Client, data map[string]string) error {
 	if !m.Exists() {
 		labels := OwnLabels()
 		maps.Copy(labels, m.Metadata.Labels)
-		_, err := client.Create(ctx, m.Ref, ConfigMap{Metadata: Metadata{Labels: labels}, Data: data})
+		_, err := client.Create(ctx, m.Ref, ConfigMap{Metadata: Metadata{Labels: labels, Annotations: m.Metadata.Annotations}, Data: data})
 		return err
 	}
 	patch := map[string]*string{}

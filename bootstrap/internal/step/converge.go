@@ -1,9 +1,11 @@
 package step
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/slipway-k8s/slipway/internal/kube"
@@ -25,6 +27,8 @@ type Change struct {
 	Apply func(context.Context) error
 	// Neighbours with the same Batch, unless it is zero, may be applied at once.
 	Batch int
+	// Rivals are the other field managers of what it changes, if they are known.
+	Rivals []string
 }
 
 // Line returns a change that is only reported.
@@ -36,6 +40,13 @@ func Line(step, object string, action report.Action, reason string) Change {
 func (c Change) By(apply func(context.Context) error) Change {
 	c.Apply = apply
 	return c
+}
+
+// Fight is the cause of a run whose write was undone so many times.
+func Fight(object string, rivals []string, times int) error {
+	who := cmp.Or(strings.Join(rivals, " and "), "another writer, or a mutating webhook,")
+	return problem.Refused(object, "%s undid this run's write %d times", who, times).
+		Fix("stop that writer from managing the same fields, or take the object out of Slipway's config")
 }
 
 func (c Change) writes() bool { return c.Apply != nil }
@@ -62,18 +73,14 @@ func (r Recorder) Converge(ctx context.Context, observe Observer) error {
 	})
 }
 
-// Live is the Applier of a run.
-type Live struct {
-	Report *report.Reporter
-	// Guard is asked between an observation and its writes, and can forbid them.
-	Guard func(context.Context) error
-}
+// Live is the Applier of a run. It uses all of the Env but its Applier.
+type Live struct{ Env Env }
 
 // Converge applies what observe finds and observes again, until nothing is left.
 // That one loop also settles conflicts and lost responses.
 func (l Live) Converge(ctx context.Context, observe Observer) error {
-	loop := &loop{report: l.Report, made: map[report.Outcome]int{}}
-	return retry.Until(ctx, l.Report, func() error {
+	loop := &loop{report: l.Env.Report, made: map[report.Outcome]int{}}
+	return l.Env.Until(ctx, func() error {
 		for {
 			changes, err := observe(ctx)
 			if err != nil {
@@ -82,7 +89,9 @@ func (l Live) Converge(ctx context.Context, observe Observer) error {
 			loop.confirm(changes)
 			writes := slices.ContainsFunc(changes, Change.writes)
 			if writes {
-				if err := l.Guard(ctx); err != nil {
+				l.Env.Begin(ctx)
+				// The release is read after all that the writes rest on.
+				if err := l.Env.Policy.Release.Check(ctx, l.Env.Kube); err != nil {
 					return err
 				}
 			}
@@ -113,8 +122,7 @@ func (l *loop) confirm(needed []Change) {
 
 func (l *loop) apply(ctx context.Context, changes []Change) error {
 	if i := slices.IndexFunc(changes, func(c Change) bool { return c.writes() && l.made[c.Outcome] == mostRepeats }); i >= 0 {
-		return problem.Failed(changes[i].Object, "written %d times, and each time it changed back: %s", mostRepeats, changes[i].Reason).
-			Fix("stop the controller or mutating webhook that also manages it; its managedFields name the writer")
+		return Fight(changes[i].Object, changes[i].Rivals, mostRepeats)
 	}
 	for _, batch := range batches(changes) {
 		if err := retry.Stopped(ctx); err != nil {

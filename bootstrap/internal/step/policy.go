@@ -68,6 +68,9 @@ func (p Policy) Scope(cfg config.Config) *config.Config {
 // Generates reports whether missing random values are made. A schedule must not change a password unasked.
 func (p Policy) Generates() bool { return p.mode != config.Renew }
 
+// Scheduled reports whether the run is a periodic one, whose failure raises an alert and blocks no release.
+func (p Policy) Scheduled() bool { return p.mode == config.Renew }
+
 // BeforeWorkloads reports whether the workloads in the cluster are still the old release's.
 func (p Policy) BeforeWorkloads() bool { return p.mode == config.Prepare }
 

@@ -39,17 +39,28 @@ type Release struct {
 
 // Check fails once another release has been applied. Where that cannot be known, the run goes on.
 func (r Release) Check(ctx context.Context, client *kube.Client) error {
+	_, err := r.IsNewest(ctx, client)
+	return err
+}
+
+// IsNewest is Check that also reports whether the release is known to be the newest.
+func (r Release) IsNewest(ctx context.Context, client *kube.Client) (bool, error) {
 	if r.ConfigMap == "" {
-		return nil
+		return false, nil
 	}
 	m, err := ReadConfigMap(ctx, client, ref.ConfigMap.Named("", r.ConfigMap))
-	switch {
+	switch newest := m.Metadata.Annotations[jobAnnotation]; {
 	case kube.LacksRight(err):
-		return nil // RBAC that a user wrote for an earlier Slipway must keep working
-	case m.Exists() && m.Metadata.Annotations[jobAnnotation] != r.Digest:
-		return Superseded(m.Ref.String(), "it belongs to another Job now")
+		return false, nil // --release is optional, and so is its right
+	case !m.Exists():
+		return false, err
+	case newest == "":
+		return false, problem.Invalid(m.Ref.String(), "it lacks the annotation %s, so this run cannot tell whether its release is the newest", jobAnnotation).
+			Fix("keep that annotation as the chart or inject renders it, or remove --release")
+	case newest != r.Digest:
+		return false, Superseded(m.Ref.String(), "it belongs to another Job now")
 	}
-	return err
+	return true, nil
 }
 
 // Of returns the newest release if its config is cfg, and otherwise r. It is for a CronJob, whose pods

@@ -5,6 +5,7 @@ package step
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/slipway-k8s/slipway/internal/config"
 	"github.com/slipway-k8s/slipway/internal/kube"
@@ -21,16 +22,46 @@ type Env struct {
 	Kube   *kube.Client
 	Report *report.Reporter
 	Applier
+	// RunID tells this run from every other.
+	RunID string
+	// Now is the clock by which certificates age.
+	Now func() time.Time
+	// Replaced holds the generated Secrets that were given a value after a pod had read them.
+	Replaced map[ref.Ref]bool
+	// OnBegin, if set, is what Begin calls.
+	OnBegin func(context.Context)
+}
+
+// Begin says that the run has work to do. Changes and waits say so themselves; call it before any other work.
+func (e Env) Begin(ctx context.Context) {
+	if e.OnBegin != nil {
+		e.OnBegin(ctx)
+	}
+}
+
+// Progress returns the reporter for waits. One that lasts counts as work.
+func (e Env) Progress() Progress { return Progress{e.Report, e.Begin} }
+
+// Progress is a reporter that begins the run's work with the first wait that it hears of.
+type Progress struct {
+	*report.Reporter
+	begin func(context.Context)
+}
+
+// Waiting tells of a wait that lasts.
+func (p Progress) Waiting(cause *problem.Problem, elapsed time.Duration) {
+	p.begin(context.Background()) // it limits its own time
+	p.Reporter.Waiting(cause, elapsed)
 }
 
 // Until calls try until it returns anything but a pending problem.
 func (e Env) Until(ctx context.Context, try func() error) error {
-	return retry.Until(ctx, e.Report, try)
+	return retry.Until(ctx, e.Progress(), try)
 }
 
 // Await watches an object until judge has anything but a pending problem to say of it. An absent one is nil.
 func (e Env) Await(ctx context.Context, at ref.Ref, judge func(*kube.Object) error) error {
-	_, err := e.Kube.Await(ctx, e.Report, at, judge)
+	_, err := e.Kube.Await(ctx, e.Progress(), at, judge)
 	return err
 }
 

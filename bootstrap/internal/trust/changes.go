@@ -11,6 +11,7 @@ import (
 	"github.com/slipway-k8s/slipway/bootstrap/internal/secrets"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/step"
 	"github.com/slipway-k8s/slipway/certs"
+	"github.com/slipway-k8s/slipway/internal/config"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/report"
 )
@@ -27,6 +28,7 @@ func (o *observed) changes(env step.Env, d certs.Decision, stored func(certs.Wri
 	for _, w := range d.Writes {
 		c, err := o.change(env, w)
 		apply := c.Apply
+		c.Rivals = o.rivals(env.Config, w)
 		c.Batch, c.Apply = w.Stage, func(ctx context.Context) error {
 			err := apply(ctx)
 			if err == nil {
@@ -80,6 +82,7 @@ func (o *observed) change(env step.Env, w certs.Write) (step.Change, error) {
 		keys := env.Config.CA.SecretKeys
 		s, stepName = o.ca, stepCA
 		data = map[string][]byte{keys.Cert: w.CA.Certs, keys.Key: w.CA.Key}
+		maps.Copy(data, w.Keep)
 		annotations = map[string]string{}
 		maps.Copy(annotations, w.Annotations)
 		annotations[recordAnnotation] = w.CA.Record
@@ -92,15 +95,31 @@ func (o *observed) change(env step.Env, w certs.Write) (step.Change, error) {
 			w.Reason = ""
 		}
 	default:
-		return bundleChange(env, o.targets[w.Index], w.Bundle, w.Reason)
+		return bundleChange(env, o.targets[w.Index], w)
 	}
 	return step.Line(stepName, s.Ref.String(), s.WriteAction(), w.Reason).By(func(ctx context.Context) error {
+		if annotations == nil {
+			return s.Write(ctx, env, data, s.Metadata.Annotations) // as they are now: the CA may share the Secret
+		}
 		return s.Write(ctx, env, data, annotations)
 	}), s.CheckWritable(data)
 }
 
+// rivals names the other writers of what a write changes.
+func (o *observed) rivals(cfg *config.Config, w certs.Write) []string {
+	switch {
+	case w.CA != nil:
+		return o.ca.Writers.Of(cfg.CA.SecretKeys.Cert).Others()
+	case w.Leaf != nil:
+		keys := cfg.Certificates[w.Index].SecretKeys
+		return o.leaves[w.Index].Writers.Of(keys.Cert, keys.Key, keys.CA).Others()
+	}
+	t := o.targets[w.Index]
+	return t.writers.Of(cmp.Or(t.key, "caBundle")).Others()
+}
+
 // bundleChange publishes the bundle in a target.
-func bundleChange(env step.Env, t *Target, bundle []byte, reason string) (step.Change, error) {
+func bundleChange(env step.Env, t *Target, w certs.Write) (step.Change, error) {
 	switch {
 	case t.immutable:
 		return step.Change{}, secrets.Immutable(t.ref)
@@ -109,15 +128,16 @@ func bundleChange(env step.Env, t *Target, bundle []byte, reason string) (step.C
 			Fix("remove insecureSkipTLSVerify from its manifest")
 	case !t.Exists():
 		return step.Line(stepBundles, t.ref.String(), report.Created, "").By(func(ctx context.Context) error {
-			return step.ConfigMap{Ref: t.ref}.Write(ctx, env.Kube, map[string]string{t.key: string(bundle)})
+			m := step.ConfigMap{Ref: t.ref, Metadata: step.Metadata{Annotations: t.recording(w.Record)}}
+			return m.Write(ctx, env.Kube, map[string]string{t.key: string(w.Bundle)})
 		}), nil
 	}
 	junk := func(s Slot) bool { return len(s.CABundle) > 0 && !bytes.Contains(s.CABundle, []byte("CERTIFICATE")) }
 	if t.applied || slices.ContainsFunc(t.Slots, junk) {
 		secrets.WarnOfPlaceholder(env.Report, t.ref, cmp.Or(t.key, "caBundle"), t.ignoreRule())
 	}
-	return step.Line(stepBundles, t.ref.String(), report.Updated, reason).By(func(ctx context.Context) error {
-		kind, patch := t.patch(bundle)
+	return step.Line(stepBundles, t.ref.String(), report.Updated, w.Reason).By(func(ctx context.Context) error {
+		kind, patch := t.patch(w.Bundle, w.Record)
 		obj, err := env.Kube.Patch(ctx, t.ref, kind, patch)
 		if err == nil {
 			t.metadata.ResourceVersion = obj.GetResourceVersion()

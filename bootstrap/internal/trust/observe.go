@@ -118,6 +118,7 @@ func (o *observed) refusals(ctx context.Context, env step.Env) error {
 	keys := env.Config.CA.SecretKeys
 	errs := []error{refuseIfManaged(ctx, env.Kube, o.ca.Ref, o.ca.Metadata), refusePlaceholderCA(o.ca, keys.Cert, keys.Key)}
 	for _, s := range o.leaves {
+		errs = append(errs, s.CheckNotContested(env))
 		if s != o.ca {
 			errs = append(errs, refuseIfManaged(ctx, env.Kube, s.Ref, s.Metadata))
 		}
@@ -134,12 +135,13 @@ func (o *observed) state(cfg *config.Config, pods Pods) certs.State {
 		Key:    o.ca.Data[cfg.CA.SecretKeys.Key],
 		Record: o.ca.Metadata.Annotations[recordAnnotation],
 	}}
+	state.MadeByTool = madeByTool(o.ca, cfg.CA.SecretKeys.Key)
 	for i, s := range o.leaves {
 		state.Leaves = append(state.Leaves, s.Leaf(cfg.Certificates[i].SecretKeys))
 	}
 	for i, t := range o.targets {
 		if t.ref.Resource == ref.ConfigMap {
-			state.Shared = append(state.Shared, certs.SharedBundle{Index: i, WrittenBySlipway: t.published})
+			state.Shared = append(state.Shared, t.shared(i))
 		}
 		var bundles [][]byte
 		for _, s := range t.Slots {
@@ -157,7 +159,7 @@ func (o *observed) spec(env step.Env) certs.Spec {
 	beside := env.Kube.NamespaceOr(ca.Namespace) + "/"
 	spec := certs.Spec{CA: certs.CASpec{
 		Object: ca.Ref().String(), ID: id(ca.Ref()), Name: ca.Secret, RSA: ca.KeyAlgorithm == config.RSA2048,
-		Validity: ca.Validity.Duration, Generation: ca.Generation, MinOverlap: ca.MinOverlap.Duration,
+		Validity: ca.Validity.Duration, Generation: ca.Generation, MinOverlap: ca.MinOverlap.Duration, Supplied: ca.Supplied,
 	}}
 	for _, c := range cfg.Certificates {
 		spec.Leaves = append(spec.Leaves, certs.LeafSpec{

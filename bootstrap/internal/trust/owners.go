@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/slipway-k8s/slipway/bootstrap/internal/secrets"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/step"
 	"github.com/slipway-k8s/slipway/internal/kube"
@@ -84,18 +82,17 @@ func appliesCABundle(obj *kube.Object) bool {
 	return strings.Contains(obj.GetAnnotations()["kubectl.kubernetes.io/last-applied-configuration"], `"caBundle"`)
 }
 
-// wroteKey reports whether the value of a ConfigMap's key is one that Slipway put there.
-func wroteKey(obj *kube.Object, key string) bool {
-	return slices.ContainsFunc(obj.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Manager == kube.FieldManager && entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.String(), `"f:`+key+`"`)
-	})
+// madeByTool reports whether a CA's Secret bears the marks of a tool that makes CAs.
+func madeByTool(s *secrets.Secret, key string) bool {
+	for name := range s.Metadata.Annotations {
+		if strings.HasPrefix(name, "cert-manager.io/") {
+			return true
+		}
+	}
+	return slices.ContainsFunc(s.Writers.Of(key).Others(), func(manager string) bool { return strings.HasPrefix(manager, "cert-manager") })
 }
 
-var (
-	// installers matches the field managers of the tools that apply manifests. The API server itself writes before-first-apply.
-	installers  = regexp.MustCompile(`(?i)^slipway$|helm|argocd|kubectl|kustomize|flux|terraform|pulumi|kapp|fleet|install|before-first-apply`)
-	serverField = regexp.MustCompile(`"f:(service|url)"`)
-)
+var serverField = regexp.MustCompile(`"f:(service|url)"`)
 
 // operatorOf names a writer, other than an installer, that has said which server the target calls.
 // One that only adjusts an entry, as a cloud provider does with selectors, adds none that lacks a caBundle.
@@ -105,7 +102,7 @@ func operatorOf(obj *kube.Object) string {
 			Webhooks json.RawMessage `json:"f:webhooks"`
 			Spec     json.RawMessage `json:"f:spec"`
 		}
-		if entry.FieldsV1 != nil && !installers.MatchString(entry.Manager) && json.Unmarshal([]byte(entry.FieldsV1.String()), &owned) == nil &&
+		if entry.FieldsV1 != nil && !step.IsInstaller(entry.Manager) && json.Unmarshal([]byte(entry.FieldsV1.String()), &owned) == nil &&
 			(serverField.Match(owned.Webhooks) || serverField.Match(owned.Spec)) {
 			return entry.Manager
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/config"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/report"
+	"github.com/slipway-k8s/slipway/internal/retry"
 )
 
 // Settle returns once each target with settle has stayed right for that long. If one goes
@@ -19,7 +20,8 @@ func Settle(ctx context.Context, env step.Env, last Result) (_ Result, disturbed
 		return last, false, nil
 	}
 	began, loaded := time.Now(), last.After.Digest()
-	err = env.Until(ctx, func() (waiting error) {
+	// Not env.Until: this wait is no work, and a repeat run writes no report.
+	err = retry.Until(ctx, env.Report, func() (waiting error) {
 		// Taken before the reads, so that the last of them comes after the time is up.
 		elapsed := time.Since(began)
 		for _, b := range watched {

@@ -3,7 +3,9 @@
 package trust
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,6 +15,7 @@ import (
 	"github.com/slipway-k8s/slipway/bootstrap/internal/step"
 	"github.com/slipway-k8s/slipway/certs"
 	"github.com/slipway-k8s/slipway/internal/config"
+	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/ref"
 	"github.com/slipway-k8s/slipway/internal/report"
 )
@@ -57,6 +60,9 @@ func Sync(ctx context.Context, env step.Env, last Result, pods Pods) (result Res
 		}
 		issued := result.Issued || slices.ContainsFunc(d.Writes, func(w certs.Write) bool { return w.Leaf != nil })
 		result = Result{Decision: d, Issued: issued, late: o.late, settled: settled, versions: o.versions, wrote: result.wrote || len(d.Writes) > 0}
+		if err := settled.checkUndone(env.Config, o, d); err != nil {
+			return nil, err
+		}
 		settled.found(o, d)
 		changes, err := o.changes(env, d, func(w certs.Write) { settled.wrote(o, w) })
 		if err == nil && len(d.Repairs) > 0 && d.Writes[0].CA != nil {
@@ -81,16 +87,22 @@ func decide(ctx context.Context, env step.Env, settled *memory, pods Pods) (*obs
 
 func decideOnce(ctx context.Context, env step.Env, settled *memory, pods Pods) (*observed, certs.Decision, error) {
 	o, err := observe(ctx, env)
-	if err == nil {
-		err = settled.checkPins(o)
-	}
 	if err != nil {
 		return nil, certs.Decision{}, err
 	}
-	state := o.state(env.Config, pods)
+	spec, state := o.spec(env), o.state(env.Config, pods)
 	state.Settled = settled.state(o)
-	d, err := certs.Decide(o.spec(env), state, time.Now())
-	return o, d, standDownIfOvertaken(err)
+	d, err := certs.Decide(spec, state, env.Now())
+	if err = cmp.Or(settled.checkPins(o), standDownIfOvertaken(err)); !errors.Is(err, step.ErrSuperseded) {
+		return o, d, err
+	}
+	// If this release is the newest, the other config's write was an older run's, and came late.
+	if newest, unknown := env.Policy.Release.IsNewest(ctx, env.Kube); !newest {
+		return o, d, cmp.Or(unknown, err)
+	}
+	state.Settled = nil
+	d, err = certs.Decide(spec, state, env.Now())
+	return o, d, err
 }
 
 // RepairingFirst is for a step that writes Secrets before Sync has run. Ahead of its writes it
@@ -131,7 +143,7 @@ func Preview(ctx context.Context, env step.Env) (result Result, digests secrets.
 		if err != nil {
 			return nil, err
 		}
-		if result.Decision, err = foresee(o.spec(env), o.state(env.Config, Pods{}), env.Policy.NoWait() == ""); err != nil {
+		if result.Decision, err = foresee(o.spec(env), o.state(env.Config, Pods{}), env.Now(), env.Policy.NoWait() == ""); err != nil {
 			return nil, err
 		}
 		for i, c := range env.Config.Certificates {
@@ -147,11 +159,11 @@ func Preview(ctx context.Context, env step.Env) (result Result, digests secrets.
 }
 
 // foresee decides again and again as if every write succeeded, and with rollouts every restart too.
-func foresee(spec certs.Spec, state certs.State, rollouts bool) (certs.Decision, error) {
+func foresee(spec certs.Spec, state certs.State, now time.Time, rollouts bool) (certs.Decision, error) {
 	var writes []certs.Write
 	var warnings []certs.Warning
 	for {
-		decision, err := certs.Decide(spec, state, time.Now())
+		decision, err := certs.Decide(spec, state, now)
 		if err != nil {
 			return decision, err
 		}
@@ -165,6 +177,14 @@ func foresee(spec certs.Spec, state certs.State, rollouts bool) (certs.Decision,
 			state.Loaded, state.Verified = state.Digest(), true
 		}
 	}
+}
+
+// CheckNotLapsing fails a scheduled run once the user's CA has under a third of its life left, so that an alert fires.
+func (r Result) CheckNotLapsing(env step.Env) error {
+	if r.Lapsing == nil || !env.Policy.Scheduled() {
+		return nil
+	}
+	return problem.Refused(r.Lapsing.Object, "%s", r.Lapsing.Message).Fix("%s", r.Lapsing.Fix)
 }
 
 // Ends says when the CA and each certificate expire, by their Secrets' names. It is nil if that was not found out.

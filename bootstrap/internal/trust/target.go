@@ -3,6 +3,8 @@ package trust
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -11,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/slipway-k8s/slipway/bootstrap/internal/step"
+	"github.com/slipway-k8s/slipway/certs"
 	"github.com/slipway-k8s/slipway/internal/config"
 	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/ref"
@@ -27,8 +30,7 @@ type Target struct {
 	immutable, insecure bool
 	// applied says that the installer's manifest sets a caBundle too.
 	applied bool
-	// published says that Slipway wrote a ConfigMap's key last.
-	published bool
+	writers step.Writers
 	// operator names a writer of its entries that is no installer.
 	operator string
 }
@@ -109,7 +111,7 @@ func decodeTarget(at ref.Ref, key string, obj *kube.Object) (*Target, error) {
 		if f, err = kube.Decode[targetFields](obj); err != nil {
 			return nil, err
 		}
-		t.applied, t.published, t.operator = appliesCABundle(obj), wroteKey(obj, key), operatorOf(obj)
+		t.applied, t.writers, t.operator = appliesCABundle(obj), obj.GetManagedFields(), operatorOf(obj)
 	}
 	t.metadata, t.immutable, t.insecure = f.Metadata, f.Immutable, f.Spec.InsecureSkipTLSVerify
 	for _, entry := range f.Webhooks {
@@ -129,6 +131,27 @@ func decodeTarget(at ref.Ref, key string, obj *kube.Object) (*Target, error) {
 // Exists reports whether it was there.
 func (t *Target) Exists() bool { return t.metadata.ResourceVersion != "" }
 
+// recordName is the annotation that holds certs.SharedBundle.Record. A ConfigMap's key may be too long for a name.
+func (t *Target) recordName() string {
+	sum := sha256.Sum256([]byte(t.key))
+	return fmt.Sprintf("slipway/added-%x", sum[:5])
+}
+
+// recording returns the annotation that stores a record, unless the target has it so.
+func (t *Target) recording(record string) map[string]string {
+	if record == t.metadata.Annotations[t.recordName()] {
+		return nil
+	}
+	return map[string]string{t.recordName(): record}
+}
+
+// shared describes a ConfigMap, which is the index-th bundle.
+func (t *Target) shared(index int) certs.SharedBundle {
+	writers := t.writers.Of(t.key)
+	alone := len(writers) > 0 && len(writers.Others()) == 0
+	return certs.SharedBundle{Index: index, Record: t.metadata.Annotations[t.recordName()], WrittenBySlipway: alone}
+}
+
 // bundlePath is where a kind keeps its caBundle. Webhook configurations have one per entry.
 func (t *Target) bundlePath() []string {
 	return map[ref.Resource][]string{
@@ -139,8 +162,8 @@ func (t *Target) bundlePath() []string {
 }
 
 // patch sets the bundle in the target's slots and nothing else, unless the target changed since it was read.
-func (t *Target) patch(bundle []byte) (types.PatchType, map[string]any) {
-	patch := map[string]any{"metadata": step.Metadata{ResourceVersion: t.metadata.ResourceVersion}}
+func (t *Target) patch(bundle []byte, record string) (types.PatchType, map[string]any) {
+	patch := map[string]any{"metadata": step.Metadata{ResourceVersion: t.metadata.ResourceVersion, Annotations: t.recording(record)}}
 	path := t.bundlePath()
 	if path == nil {
 		var entries []webhookEntry

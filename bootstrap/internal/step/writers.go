@@ -1,0 +1,41 @@
+package step
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway-k8s/slipway/internal/kube"
+)
+
+// Writers are an object's managedFields: who wrote which fields last, and when.
+type Writers []metav1.ManagedFieldsEntry
+
+// Of returns the writers of any field with one of these names, at any depth.
+func (w Writers) Of(fields ...string) Writers {
+	return slices.DeleteFunc(slices.Clone(w), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.FieldsV1 == nil || !slices.ContainsFunc(fields, func(field string) bool {
+			quoted, _ := json.Marshal("f:" + field) // plain data
+			return strings.Contains(entry.FieldsV1.String(), string(quoted))
+		})
+	})
+}
+
+// Others returns the field managers but for Slipway.
+func (w Writers) Others() (managers []string) {
+	for _, entry := range w {
+		if entry.Manager != kube.FieldManager && !slices.Contains(managers, entry.Manager) {
+			managers = append(managers, entry.Manager)
+		}
+	}
+	return managers
+}
+
+// The API server itself writes before-first-apply.
+var installers = regexp.MustCompile(`(?i)^slipway$|helm|argocd|kubectl|kustomize|flux|terraform|pulumi|kapp|fleet|install|before-first-apply`)
+
+// IsInstaller reports whether a field manager is that of a known tool that applies manifests, and so no operator's.
+func IsInstaller(manager string) bool { return installers.MatchString(manager) }
