@@ -26,6 +26,9 @@ func Apply(ctx context.Context, cluster *rest.Config, cfg *Config, o Options) (R
 		return Result{}, problem.Invalid("", "a run needs a cluster and a config").Fix("pass a rest.Config, and a config from ParseConfig")
 	}
 	reporter := report.To(o.OnEvent)
+	if o.SQL {
+		reporter.ShowSQL()
+	}
 	client, err := kube.New(cluster, kube.Options{
 		Namespace:   cmp.Or(o.Namespace, metav1.NamespaceDefault),
 		Warn:        func(message string) { reporter.Warn("API server", message, "") },

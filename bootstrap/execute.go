@@ -58,7 +58,7 @@ func execute(ctx context.Context, cfg *Config, client *kube.Client, reporter *re
 		return Result{Superseded: true}, standDown(env, err)
 	}
 	err = cmp.Or(err, p.certificates.CheckNotLapsing(env))
-	entry.Finish(ctx, p.findings(env, o.Job), err)
+	entry.Finish(ctx, p.findings(env, o.Job), problem.Unquoted(err, o.Job.ShowLog(client.Namespace())))
 	return Result{}, err
 }
 

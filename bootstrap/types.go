@@ -1,6 +1,7 @@
 package bootstrap
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -33,6 +34,8 @@ type Options struct {
 	NoWait bool
 	// Plan writes nothing, and reports what a run would do. [Plan] sets it.
 	Plan bool
+	// SQL has a plan give the statements that a run would send, a line to each event of [KindSQL].
+	SQL bool
 	// Namespace is that of references which name none.
 	Namespace string
 	// Timeout takes the place of the config's.
@@ -57,6 +60,11 @@ type Release = step.Release
 
 // Job is the one that a run happens in.
 type Job struct{ Name, UID string }
+
+// ShowLog returns the command that shows the Job's log.
+func (j Job) ShowLog(namespace string) string {
+	return "kubectl -n " + namespace + " logs job/" + cmp.Or(j.Name, "NAME")
+}
 
 // Result is what a run did, or a plan found.
 type Result struct {
@@ -103,6 +111,7 @@ const (
 	KindWaiting = report.KindWaiting
 	KindWarning = report.KindWarning
 	KindOutput  = report.KindOutput
+	KindSQL     = report.KindSQL
 )
 
 // Problem is an error that a user can act on: a Class, an Object, a Cause and a Hint.

@@ -211,7 +211,7 @@ func (r fileRun) recordFile(ctx context.Context) error {
 }
 
 func (x *executor) record(ctx context.Context, file history.File, origin history.Origin, took time.Duration) error {
-	if err := x.store.Record(ctx, file, x.version); err != nil || !x.source.options.Checksums {
+	if err := x.store.Record(ctx, file, x.version); err != nil || x.source.options.NoChecksums {
 		return err
 	}
 	return x.store.WriteChecksum(ctx, file, x.checksums[file.Version], origin, took)

@@ -157,7 +157,7 @@ func TestBaselineOverAnotherServicesTablesIsSaid(t *testing.T) {
 func TestBaselineSurvivesAKillAtEveryRequest(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, d db) {
 		r := newRunner(t, d.url, inFormat("goose", dumpAndMore))
-		r.options = migrate.Options{Baseline: new(int64(2)), Checksums: true}
+		r.options = migrate.Options{Baseline: new(int64(2))}
 		for n, reached := int64(1), true; reached && !t.Failed(); n++ {
 			d.exec(t, threeUsers)
 			reached, _ = interrupt(t, r, n, testenv.CutDuring)
@@ -185,7 +185,7 @@ func TestHalfAFirstFileIsNoReasonForABaseline(t *testing.T) {
 func TestBaselineSurvivesARace(t *testing.T) {
 	check := func(t *testing.T, d db, url string) {
 		d.exec(t, threeUsers)
-		all := raceWith(t, url, inFormat("dbmate", dumpAndMore).write(t, t.TempDir()), migrate.Options{Baseline: new(int64(2)), Checksums: true})
+		all := raceWith(t, url, inFormat("dbmate", dumpAndMore).write(t, t.TempDir()), migrate.Options{Baseline: new(int64(2))})
 		same(t, strings.Join(append(all.Baselined, all.Files...), " "), "001_step.sql 002_step.sql 005_step.sql")
 		d.expect(t, userIDs, "1 2 3 4")
 		d.expect(t, "SELECT version FROM schema_migrations ORDER BY 1", "001 002 005")

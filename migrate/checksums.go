@@ -12,7 +12,7 @@ import (
 
 // verifyChecksums refuses applied files that have changed, and returns those that have no checksum yet.
 func (x *executor) verifyChecksums(ctx context.Context, a agenda) (adopt []history.File, err error) {
-	if !x.source.options.Checksums {
+	if x.source.options.NoChecksums {
 		return nil, nil
 	}
 	var errs []error

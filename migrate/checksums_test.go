@@ -14,7 +14,6 @@ var twoFiles = map[int]string{1: "CREATE TABLE users (id int PRIMARY KEY);", 5: 
 
 func TestEditedFileIsRefused(t *testing.T) {
 	inEveryFormat(t, func(t *testing.T, d db, r *runner, add func(map[int]string)) {
-		r.options.Checksums = r.options.Format == "" // plain has them unasked
 		add(twoFiles)
 		first := r.succeeds(t)
 
@@ -37,7 +36,7 @@ func TestEditedFileIsRefused(t *testing.T) {
 
 func TestLateFileWithChecksums(t *testing.T) {
 	inEveryFormat(t, func(t *testing.T, d db, r *runner, add func(map[int]string)) {
-		r.options.Checksums = true
+		r.options.NoChecksums = false
 		add(twoFiles)
 		before := r.succeeds(t)
 		add(map[int]string{3: "INSERT INTO users VALUES (3);\nCOMMIT;\nINSERT INTO users SELECT n FROM late;"})
@@ -64,16 +63,16 @@ func TestTurningChecksumsOnAdoptsTheFiles(t *testing.T) {
 			before := r.succeeds(t)
 			d.expectTables(t, table+" users")
 
-			r.options.Checksums = true
+			r.options.NoChecksums = false
 			want := migrate.Result{From: 5, To: 5, Digest: before.Digest, Adopted: before.Files}
 			same(t, r.plans(t), want)
 			same(t, r.succeeds(t), want)
 
 			// The tool itself, or a run without checksums, may have a turn.
-			r.options.Checksums = false
+			r.options.NoChecksums = true
 			inFormat(format, map[int]string{6: "INSERT INTO users VALUES (6);", 7: "INSERT INTO users VALUES (7);"}).write(t, r.dir)
 			next := r.succeeds(t)
-			r.options.Checksums = true
+			r.options.NoChecksums = false
 			same(t, r.succeeds(t), migrate.Result{From: 7, To: 7, Digest: next.Digest, Adopted: next.Files})
 			d.expect(t, userIDs, "5 6 7")
 		}
@@ -85,7 +84,7 @@ func TestFileThatTheToolUndidMayBeEditedAndRunAgain(t *testing.T) {
 	for format, down := range map[string]string{"goose": "DELETE FROM goose_db_version WHERE version_id = 5", "golang-migrate": "UPDATE schema_migrations SET version = 1"} {
 		d := postgres(t)
 		r := newRunner(t, d.url, inFormat(format, twoFiles))
-		r.options.Checksums = true
+		r.options.NoChecksums = false
 		r.succeeds(t)
 		d.exec(t, "DELETE FROM users; "+down)
 		inFormat(format, map[int]string{5: "INSERT INTO users VALUES (6);"}).write(t, r.dir)
@@ -98,7 +97,7 @@ func TestFileThatTheToolUndidMayBeEditedAndRunAgain(t *testing.T) {
 // These tables are stored data: a later release must read what this one wrote.
 func TestChecksumTableIsPinned(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, d db) {
-		for table, options := range map[string]migrate.Options{"schema_migrations_slipway_files": {Checksums: true}, "slipway_migrations": {Format: "plain"}} {
+		for table, options := range map[string]migrate.Options{"schema_migrations_slipway_files": {}, "slipway_migrations": {Format: "plain"}} {
 			d := d.another(t)
 			r := newRunner(t, d.url, files{`7_it's \ é?.up.sql`: "SELECT 1;\r\n"})
 			r.options = options
@@ -140,14 +139,14 @@ func TestTwoServicesThatShareAHistory(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, d db) {
 		const hint = "give each its own sql.table"
 		first := newRunner(t, d.url, gooseSet())
-		first.options.Checksums = true
+		first.options.NoChecksums = false
 		first.succeeds(t)
 
 		alike := newRunner(t, d.url, files{"1_orders.sql": up + "CREATE TABLE orders (n int);"})
 		if output := alike.exits(t, 0, "has none of the tables that they create", hint); strings.Contains(output, "rollback") {
 			t.Error(output)
 		}
-		alike.options.Checksums = true
+		alike.options.NoChecksums = false
 		alike.exits(t, 3, "version 1 was applied from 1_a.sql, and 1_orders.sql is another file", hint)
 		newRunner(t, d.url, files{"5_orders.sql": up}).exits(t, 3, "none of the history's versions has a file here", hint)
 		newRunner(t, d.url, files{"20_orders.sql": up}).exits(t, 0, "none of its history's versions has a file here", hint)

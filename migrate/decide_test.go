@@ -55,7 +55,7 @@ func TestCarryingOutAnAgendaLeavesNothingToDoAndItsDigest(t *testing.T) {
 		s := &Source{
 			format:  history.Formats[rapid.SampledFrom([]script.Format{script.Goose, script.GolangMigrate, script.Dbmate}).Draw(t, "format")],
 			files:   numbered(versions("files", 1)...),
-			options: Options{AllowOutOfOrder: rapid.Bool().Draw(t, "anyOrder"), Checksums: rapid.Bool().Draw(t, "checksums")},
+			options: Options{AllowOutOfOrder: rapid.Bool().Draw(t, "anyOrder"), NoChecksums: rapid.Bool().Draw(t, "checksums")},
 		}
 		baseline, applied := rapid.Ptr(rapid.Int64Range(0, 9), true).Draw(t, "baseline"), map[int64]history.Row{}
 		for _, version := range versions("applied", 0) {
@@ -67,7 +67,7 @@ func TestCarryingOutAnAgendaLeavesNothingToDoAndItsDigest(t *testing.T) {
 			if s.format.NewestOnly() && len(applied) > 0 {
 				seen.History.Versions = []int64{newest()}
 			}
-			if s.options.Checksums {
+			if !s.options.NoChecksums {
 				seen.Rows = applied
 			}
 			return seen

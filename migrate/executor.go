@@ -107,7 +107,7 @@ func (x *executor) migrate(ctx context.Context) error {
 func (x *executor) locate(ctx context.Context) (err error) {
 	defer x.noteIfSlow(slowAfter, slowHistory())()
 	options := x.source.options
-	x.store, err = history.Locate(ctx, x.session, x.source.format, options.Table, x.target.History, options.Checksums)
+	x.store, err = history.Locate(ctx, x.session, x.source.format, options.Table, x.target.History, !options.NoChecksums)
 	return err
 }
 

@@ -1,6 +1,9 @@
 package migrate
 
-import "context"
+import (
+	"context"
+	"io"
+)
 
 // Database is a database that may not be there yet.
 type Database struct {
@@ -13,6 +16,8 @@ type Database struct {
 	// but not again once it has answered for the files as they are. Migrate asks with the lock held, before it writes
 	// anything. It may take long; its context ends if the lock is lost, and it is then asked again.
 	Choose func(ctx context.Context, pending Pending) (int, error)
+	// Statements, if set, is where Plan writes the SQL that Migrate would send, with substituted values masked.
+	Statements io.Writer
 }
 
 // Pending is what a database lacks.

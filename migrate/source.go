@@ -14,21 +14,24 @@ import (
 	"github.com/slipway-k8s/slipway/migrate/internal/script"
 )
 
+// ErrNeedsOneByOne is the fault of a golang-migrate file that can run only if the URL has x-multi-statement.
+var ErrNeedsOneByOne = script.ErrNeedsOneByOne
+
 // Options say how a directory of migrations is read and applied.
 type Options struct {
 	// Format is "goose", "golang-migrate", "dbmate" or "plain". If empty, one of the first three is detected.
 	Format string
 	// Table is the history table, as name or schema.name. If empty, it is the tool's own.
 	Table string
-	// AllowOutOfOrder applies a file that is older than the newest applied one. With golang-migrate it needs Checksums.
+	// AllowOutOfOrder applies a file that is older than the newest applied one. With golang-migrate it needs checksums.
 	AllowOutOfOrder bool
 	// LockTimeout is how long a statement may queue for a table lock before it steps aside. If zero, two seconds.
 	LockTimeout time.Duration
 	// Baseline is for a database that has tables and no history. The files up to this version are recorded
 	// as applied without being run, and 0 runs them all. If it is nil, such a database is refused.
 	Baseline *int64
-	// Checksums keeps a row for each applied file, and refuses one that has been edited since. The plain format always does.
-	Checksums bool
+	// NoChecksums keeps no row for each applied file, so an edit to one goes unnoticed. The plain format ignores it.
+	NoChecksums bool
 }
 
 // Source is a directory of migrations. It never changes, so calls may share it. Without
@@ -81,7 +84,7 @@ func open(d directory, options Options) (*Source, error) {
 			return nil, problem.Invalid(s.name(), "the baseline is %d", *options.Baseline).Fix("give the version of a file, or 0")
 		}
 	}
-	s.options.Checksums = options.Checksums || s.format.Name() == script.Plain
+	s.options.NoChecksums = options.NoChecksums && s.format.Name() != script.Plain
 	return s, s.keep(numbered)
 }
 
@@ -164,7 +167,7 @@ func (s *Source) warn(report Reporter) {
 		report.Warn(s.path(name), fmt.Sprintf("is not named like a %s migration, so it is not applied", s.format.Name()),
 			"if it is one, name it like "+s.files[len(s.files)-1].Name)
 	}
-	if s.options.AllowOutOfOrder && s.format.NewestOnly() && !s.options.Checksums {
+	if s.options.AllowOutOfOrder && s.format.NewestOnly() && s.options.NoChecksums {
 		report.Warn(s.name(), "allowOutOfOrder does nothing here: golang-migrate's history cannot show that a file is missing", "set sql.checksums: true")
 	}
 	if s.format.Name() == script.Dbmate && !slices.IsSortedFunc(s.files, func(a, b history.File) int { return cmp.Compare(a.Name, b.Name) }) {

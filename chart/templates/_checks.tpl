@@ -1,5 +1,6 @@
 {{/* Refuses values that the schema cannot. Takes a run. */}}
 {{- define "slipway.check" -}}
+{{- include "slipway.checkPasswords" .config -}}
 {{- $sources := list -}}
 {{- range list "files" "configMap" "volume" "image" -}}
   {{- if get $.migrations . }}{{ $sources = append $sources (print "migrations." .) }}{{ end -}}

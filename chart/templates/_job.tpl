@@ -103,7 +103,6 @@ template:
 
 {{- define "slipway.containerSettings" -}}
 imagePullPolicy: {{ .values.image.pullPolicy }}
-terminationMessagePolicy: FallbackToLogsOnError
 {{- range $key, $value := pick .values "securityContext" "resources" }}
 {{- if $value }}{{ dict $key $value | toYaml | nindent 0 }}{{ end }}
 {{- end }}

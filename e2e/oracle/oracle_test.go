@@ -210,7 +210,7 @@ func TestTheToolGoesOnFromABaseline(t *testing.T) {
 			up(t, d, first)
 			_, err := d.Exec("DROP TABLE IF EXISTS goose_db_version, schema_migrations")
 			must(t, err)
-			options := migrate.Options{Baseline: new(int64(11)), Checksums: true}
+			options := migrate.Options{Baseline: new(int64(11))}
 			if result, err := slipwayWith(t.Context(), d, first, options, new(testenv.Buffer)); err != nil || len(result.Baselined) != 3 {
 				t.Fatalf("got %+v, %v", result, err)
 			}

@@ -23,8 +23,11 @@ type runFlags struct {
 	format  report.Format
 	timeout timeout
 	wait    bool
-	holdKey string
-	release release
+	sql     bool
+	// namespace is the run's, once it is known.
+	namespace string
+	holdKey   string
+	release   release
 }
 
 func (f *runFlags) addTo(cmd *cobra.Command) {
@@ -49,11 +52,16 @@ func (f *runFlags) execute(cmd *cobra.Command, plan bool) (bootstrap.Result, err
 	if err != nil {
 		return bootstrap.Result{}, err
 	}
+	f.namespace = namespace
 	printer := &report.Printer{Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr(), Format: f.format, Width: objectWidth(cfg, namespace)}
 	return bootstrap.Apply(cmd.Context(), cluster, cfg, bootstrap.Options{
-		Mode: f.mode, NoWait: !f.wait, Plan: plan, Namespace: namespace, Timeout: f.timeout.Duration.Duration, OnEvent: printer.Print,
-		HoldKey: f.holdKey, Release: bootstrap.Release(f.release), Job: bootstrap.Job{Name: os.Getenv("SLIPWAY_JOB"), UID: os.Getenv("SLIPWAY_JOB_UID")},
+		Mode: f.mode, NoWait: !f.wait, Plan: plan, SQL: f.sql, Namespace: namespace, Timeout: f.timeout.Duration.Duration,
+		OnEvent: printer.Print, HoldKey: f.holdKey, Release: bootstrap.Release(f.release), Job: ownJob(),
 	})
+}
+
+func ownJob() bootstrap.Job {
+	return bootstrap.Job{Name: os.Getenv("SLIPWAY_JOB"), UID: os.Getenv("SLIPWAY_JOB_UID")}
 }
 
 func runCommand() *cobra.Command {
@@ -68,7 +76,8 @@ func runCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			_, err := flags.execute(cmd, false)
 			if err != nil {
-				writeTerminationMessage(terminationLog, report.To(nil).Error(err), cmd.Flags().Changed("termination-log"))
+				text := report.To(nil).Error(problem.Unquoted(err, ownJob().ShowLog(flags.namespace)))
+				writeTerminationMessage(terminationLog, text, cmd.Flags().Changed("termination-log"))
 			}
 			return err
 		},
@@ -116,6 +125,7 @@ func planCommand() *cobra.Command {
 		},
 	}
 	flags.addTo(cmd)
+	cmd.Flags().BoolVar(&flags.sql, "sql", false, "print the statements that a run would send")
 	cmd.Flags().BoolVar(&check, "check", false, "exit 4 if anything would change, else 1 if a database could not be read")
 	return cmd
 }

@@ -43,6 +43,7 @@ func check(cfg *Config, m *mistakes) {
 	each(cfg.Workloads, c.workload)
 	each(cfg.Verify.Targets, c.verifyTarget)
 	c.hold(cfg.Hold)
+	c.passwords()
 	if cfg.Report != nil {
 		c.ownConfigMap(&cfg.Report.ConfigMap)
 	}

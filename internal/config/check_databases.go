@@ -2,18 +2,12 @@ package config
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 )
-
-const secretHint = "use {secret: NAME, key: KEY}, {file: PATH} or {env: NAME}"
-
-// passwordInURL does not parse the URL: a password that breaks it must be caught too.
-var passwordInURL = regexp.MustCompile(`^[^/]*//[^/:@]*:.+@|(?i)[?&\s](ssl)?password=`)
 
 func (c checker) database(db *Database) {
 	c.name(&db.Name, validation.IsDNS1123Label)
@@ -48,16 +42,6 @@ func (c checker) connection(conn *Connection) {
 	}
 	if !conn.URL.IsSet() && !conn.Host.IsSet() && !c.unread[c.places[&conn.Host].path] {
 		c.in(&conn.URL, "missing").Hint = "add url, or host and the other fields"
-	}
-	if conn.Password.Literal != "" {
-		c.in(&conn.Password, "a literal password would be stored in a ConfigMap").Hint = secretHint
-	}
-	if conn.TLS.Key.Literal != "" {
-		c.in(&conn.TLS.Key, "a literal key would be stored in a ConfigMap").Hint = secretHint
-	}
-	if passwordInURL.MatchString(conn.URL.Literal) {
-		c.in(&conn.URL, "a literal URL with a password would be stored in a ConfigMap").
-			Hint = "for the URL or for password, " + secretHint
 	}
 	if conn.TLS.Cert.IsSet() != conn.TLS.Key.IsSet() {
 		c.in(&conn.TLS, "cert and key go together")

@@ -99,7 +99,7 @@ type SQL struct {
 	// On a database with tables and no history, the files up to this version are recorded, not run. 0 runs them all.
 	Baseline *int64 `yaml:"baseline"`
 	// Whether to keep each applied file's checksum, and refuse an edited one. Always on for plain.
-	Checksums bool `yaml:"checksums"`
+	Checksums bool `yaml:"checksums" default:"true"`
 	// Whether to apply a file that is older than the newest applied one.
 	AllowOutOfOrder bool `yaml:"allowOutOfOrder"`
 	// How long a statement may queue for a table lock before it steps aside and tries again.

@@ -57,11 +57,12 @@ func (p *Problem) Fix(format string, args ...any) *Problem {
 	return &fixed
 }
 
+// Error is for a log: unlike the cause's own text, it has any [Quote].
 func (p *Problem) Error() string {
 	if p.Object == "" {
-		return p.Cause.Error()
+		return p.Logged()
 	}
-	return p.Object + ": " + p.Cause.Error()
+	return p.Object + ": " + p.Logged()
 }
 
 func (p *Problem) Unwrap() error { return p.Cause }

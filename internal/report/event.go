@@ -48,6 +48,7 @@ const (
 	KindWaiting Kind = "waiting"
 	KindWarning Kind = "warning"
 	KindOutput  Kind = "output"
+	KindSQL     Kind = "sql"
 	kindError   Kind = "error"
 )
 
@@ -57,7 +58,7 @@ type Event struct {
 	Object string
 	// Change is set for KindChange.
 	Change Outcome
-	// Message is a warning, the cause of a wait, or a line of a command's output.
+	// Message is a warning, the cause of a wait, or a line of a command's output or of a plan's SQL.
 	Message string
 	// Hint says what would help, if that is known.
 	Hint string
@@ -72,6 +73,8 @@ func (e Event) String() string {
 		return e.Change.line(0)
 	case KindOutput:
 		return e.Object + " | " + e.Message
+	case KindSQL:
+		return e.Message
 	}
 	text := string(e.Kind) + ": "
 	if e.Object != "" {

@@ -12,11 +12,25 @@ const longestLine = 64 << 10
 // Output returns a writer that makes an event of each line of a command's output.
 // Close flushes a last line that has no newline.
 func (r *Reporter) Output(command string) io.WriteCloser {
-	return &output{reporter: cmp.Or(r, To(nil)), command: command}
+	return &output{reporter: cmp.Or(r, To(nil)), kind: KindOutput, command: command}
+}
+
+// ShowSQL makes SQL return a writer.
+func (r *Reporter) ShowSQL() { r.locked(func() { r.showsSQL = true }) }
+
+// SQL is Output for the statements of a plan, each of whose lines is ended. It is nil unless they are asked for.
+func (r *Reporter) SQL(database string) (w io.Writer) {
+	r.locked(func() {
+		if r.showsSQL {
+			w = &output{reporter: r, kind: KindSQL, command: database}
+		}
+	})
+	return w
 }
 
 type output struct {
 	reporter *Reporter
+	kind     Kind
 	command  string
 	partial  []byte
 }
@@ -55,5 +69,5 @@ func (o *output) Close() error {
 }
 
 func (o *output) print(line []byte) {
-	o.reporter.emit(Event{Kind: KindOutput, Object: o.command, Message: string(bytes.TrimSuffix(line, []byte("\r")))})
+	o.reporter.emit(Event{Kind: o.kind, Object: o.command, Message: string(bytes.TrimSuffix(line, []byte("\r")))})
 }

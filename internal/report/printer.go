@@ -15,7 +15,7 @@ const (
 	JSON Format = "json"
 )
 
-// Printer writes outcomes to standard output, and every other event to standard error.
+// Printer writes outcomes, and in text SQL too, to standard output, and every other event to standard error.
 type Printer struct {
 	Stdout, Stderr io.Writer
 	Format         Format
@@ -26,6 +26,8 @@ type Printer struct {
 // Print writes one event. It ignores errors: a closed stream must not stop a run.
 func (p *Printer) Print(e Event) {
 	switch {
+	case e.Kind == KindSQL && p.Format != JSON:
+		_, _ = fmt.Fprintln(p.Stdout, e)
 	case e.Kind != KindChange:
 		_, _ = fmt.Fprintln(p.Stderr, e)
 	case p.Format == JSON:

@@ -19,6 +19,7 @@ type Reporter struct {
 	sink     func(Event)
 	mask     mask
 	outcomes []Outcome
+	showsSQL bool
 	// said holds the outcomes, warnings and hints so far, and mentioned the step and object of each outcome.
 	said      map[Event]bool
 	mentioned map[[2]string]bool
@@ -78,7 +79,7 @@ func (r *Reporter) Outcomes() (outcomes []Outcome) {
 // Waiting tells of a wait that lasts. Its hint is given only the first time.
 func (r *Reporter) Waiting(p *problem.Problem, elapsed time.Duration) {
 	r.locked(func() {
-		e := Event{Kind: KindWaiting, Object: p.Object, Message: p.Cause.Error(), Elapsed: elapsed}
+		e := Event{Kind: KindWaiting, Object: p.Object, Message: p.Logged(), Elapsed: elapsed}
 		if r.first(Event{Kind: KindWaiting, Object: p.Object, Hint: p.Hint}) {
 			e.Hint = p.Hint
 		}
@@ -100,7 +101,7 @@ func (r *Reporter) Error(err error) string {
 	var text strings.Builder
 	r.locked(func() {
 		for _, p := range problem.All(err) {
-			text.WriteString(r.emit(Event{Kind: kindError, Object: p.Object, Message: p.Cause.Error(), Hint: p.Hint}).String() + "\n")
+			text.WriteString(r.emit(Event{Kind: kindError, Object: p.Object, Message: p.Logged(), Hint: p.Hint}).String() + "\n")
 		}
 	})
 	return text.String()
@@ -112,6 +113,9 @@ func (r *Reporter) Masked(err error) error {
 		var all []error
 		for _, p := range problem.All(err) {
 			cause := maskedError{text: r.mask.apply(p.Cause.Error()), cause: p.Cause}
+			if q, quotes := errors.AsType[problem.Quote](p.Cause); quotes {
+				cause.quote = &problem.Quote{Text: r.mask.apply(q.Text), Instead: r.mask.apply(q.Instead)}
+			}
 			all = append(all, &problem.Problem{Class: p.Class, Object: r.mask.apply(p.Object), Cause: cause, Hint: r.mask.apply(p.Hint)})
 		}
 		err = errors.Join(all...)
@@ -123,10 +127,19 @@ func (r *Reporter) Masked(err error) error {
 type maskedError struct {
 	text  string
 	cause error
+	quote *problem.Quote
 }
 
 func (e maskedError) Error() string        { return e.text }
 func (e maskedError) Is(target error) bool { return errors.Is(e.cause, target) }
+
+func (e maskedError) As(target any) bool {
+	quote, wanted := target.(*problem.Quote)
+	if wanted && e.quote != nil {
+		*quote = *e.quote
+	}
+	return wanted && e.quote != nil
+}
 
 func (r *Reporter) first(e Event) bool {
 	first := !r.said[e]

@@ -106,3 +106,9 @@ func (e ended) Error() string {
 }
 
 func (e ended) Unwrap() error { return e.why }
+
+// As passes on the last cause's quote, and nothing else of it.
+func (e ended) As(target any) bool {
+	quote, wanted := target.(*problem.Quote)
+	return wanted && errors.As(e.last, quote)
+}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/report"
 )
 
@@ -80,8 +81,9 @@ func (r Result) lastLine() string {
 }
 
 // Ending says how the command ended, to follow its name in a message.
-func (r Result) Ending() string {
-	return strings.TrimSuffix(fmt.Sprintf("exited %d: %s", r.ExitCode, r.lastLine()), ": ")
+func (r Result) Ending() error {
+	exited := fmt.Sprintf("exited %d", r.ExitCode)
+	return problem.Quote{Text: strings.TrimSuffix(exited+": "+r.lastLine(), ": "), Instead: exited}
 }
 
 // Show prints the output of a command that ran quietly.

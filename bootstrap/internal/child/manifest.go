@@ -43,6 +43,8 @@ func newManifest(name string, pod corev1.PodTemplateSpec, cmd Command, creator s
 	job.Spec.Template.Labels[childLabel] = name
 	metav1.SetMetaDataAnnotation(&job.Spec.Template.ObjectMeta, defaultContainer, pod.Spec.Containers[0].Name)
 	job.Spec.Template.Spec.Containers[0].Command = escapeDollars(cmd.Argv)
+	// The other policy has the kubelet copy the output into the pod's status.
+	job.Spec.Template.Spec.Containers[0].TerminationMessagePolicy = corev1.TerminationMessageReadFile
 	return job
 }
 

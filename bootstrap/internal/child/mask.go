@@ -1,41 +1,26 @@
 package child
 
 import (
-	"net/url"
-	"regexp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-)
 
-var (
-	secretName    = regexp.MustCompile(`(?i)(PASSWORD|PASSWD|PASSPHRASE|SECRET|TOKEN|(^|_)(PASS|KEY|KEY_BASE)|_PWD)$`)
-	passwordInURL = regexp.MustCompile(`://[^/:@]*:(.+)@|(?i)[?&;\s]password=([^&;\s]+)`)
+	"github.com/slipway-k8s/slipway/internal/password"
 )
-
-// secretsIn returns what to mask of an environment variable whose origin is not known.
-func secretsIn(name, value string) []string {
-	if secretName.MatchString(name) {
-		return withPassword(value)
-	}
-	return withPassword(value)[1:]
-}
 
 // withPassword returns the value and, if it is a connection string, the password inside it.
-func withPassword(value string) []string {
-	values := []string{value}
-	if match := passwordInURL.FindStringSubmatch(value); match != nil {
-		password := match[1] + match[2]
-		decoded, _ := url.PathUnescape(password) // empty if it is not escaped text
-		values = append(values, password, decoded)
-	}
-	return values
-}
+func withPassword(value string) []string { return append(password.Find(value), value) }
 
 // secretsOf returns what to mask of a container's environment. read gives nil
 // for a Secret that Slipway may not read.
 func secretsOf(container corev1.Container, read func(secret string) map[string][]byte) []string {
 	var values []string
+	for _, word := range slices.Concat(container.Command, container.Args) {
+		if password.IsInText(word) {
+			values = append(values, password.Find(word)...)
+		}
+	}
 	for _, source := range container.EnvFrom {
 		if source.SecretRef != nil {
 			for _, value := range read(source.SecretRef.Name) {
@@ -47,7 +32,7 @@ func secretsOf(container corev1.Container, read func(secret string) map[string][
 		if from := variable.ValueFrom; from != nil && from.SecretKeyRef != nil {
 			values = append(values, withPassword(string(read(from.SecretKeyRef.Name)[from.SecretKeyRef.Key]))...)
 		} else if !strings.HasPrefix(variable.Value, "$(") {
-			values = append(values, secretsIn(variable.Name, variable.Value)...)
+			values = append(values, password.InVariable(variable.Name, variable.Value)...)
 		}
 	}
 	return values

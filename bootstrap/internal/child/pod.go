@@ -65,7 +65,10 @@ func (p *pod) disruption() string {
 // failureCause returns why an ended pod has no exit code of the command's own, if so.
 func (p *pod) failureCause() string {
 	if exit := p.exit(); exit != nil {
-		if exit.ExitCode != 0 && slices.Contains([]string{"StartError", "ContainerCannotRun", "ContainerStatusUnknown", "OOMKilled"}, exit.Reason) {
+		if exit.ExitCode != 0 && slices.Contains([]string{"ContainerStatusUnknown", "OOMKilled"}, exit.Reason) {
+			return exit.Reason // it has run, so the message may be its output
+		}
+		if exit.ExitCode != 0 && slices.Contains([]string{"StartError", "ContainerCannotRun"}, exit.Reason) {
 			return joinReason(exit.Reason, exit.Message)
 		}
 		return ""

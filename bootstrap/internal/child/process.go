@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/password"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/report"
 	"github.com/slipway-k8s/slipway/internal/retry"
@@ -38,7 +39,7 @@ func (p Process) Run(ctx context.Context, cmd Command) (Result, error) {
 	}
 	for _, variable := range os.Environ() {
 		name, value, _ := strings.Cut(variable, "=")
-		p.Report.Hide(secretsIn(name, value)...)
+		p.Report.Hide(password.InVariable(name, value)...)
 	}
 	// Linux sends the parent-death signal when the thread that forked ends.
 	runtime.LockOSThread()

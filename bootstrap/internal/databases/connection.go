@@ -117,10 +117,11 @@ func (r valueReader) fromSecret(ctx context.Context, v config.Value, mayBeEmpty 
 
 // connect describes the database to package migrate, which reads the values anew on each attempt.
 func connect(env step.Env, db config.Database) migrate.Database {
-	return migrate.Database{Name: objectName(db), Report: env.Progress(), Connection: func(ctx context.Context) (migrate.Connection, error) {
+	connection := func(ctx context.Context) (migrate.Connection, error) {
 		values := valueReader{kube: env.Kube, database: objectName(db), secrets: map[ref.Ref]*secrets.Secret{}}
 		return resolveConnection(db.Connection, func(v config.Value, mayBeEmpty bool) (string, error) {
 			return values.read(ctx, v, mayBeEmpty)
 		})
-	}}
+	}
+	return migrate.Database{Name: objectName(db), Report: env.Progress(), Connection: connection, Statements: env.Report.SQL(objectName(db))}
 }

@@ -111,7 +111,7 @@ func checkResult(cmd child.Command, result child.Result) error {
 	if cmd.Accepts(result) {
 		return nil
 	}
-	failure := problem.Failed(cmd.Object, "%s %s", cmd.Step, result.Ending())
+	failure := problem.Failed(cmd.Object, "%s %w", cmd.Step, result.Ending())
 	if result.Inspect != "" {
 		return failure.Fix("%s", result.Advise("its output is above, and its pod stays until the next run: "+result.Inspect))
 	}

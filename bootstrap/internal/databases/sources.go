@@ -3,9 +3,11 @@ package databases
 import (
 	"errors"
 	"io/fs"
+	"strings"
 
 	"github.com/slipway-k8s/slipway/bootstrap/internal/step"
 	"github.com/slipway-k8s/slipway/internal/config"
+	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/report"
 	"github.com/slipway-k8s/slipway/migrate"
 )
@@ -44,6 +46,9 @@ func CheckFiles(cfg *config.Config, reporter *report.Reporter) error {
 		}
 		if err == nil {
 			err = source.Check(engine, reporter)
+			if url := db.Connection.URL; url.IsSet() && (url.Literal == "" || strings.Contains(url.Literal, "x-multi-statement")) {
+				err = warnIfOneByOneWouldDo(err, reporter)
+			}
 		}
 		if err == nil && cfg.Hold == nil {
 			// Only a warning, since the file may have been applied long ago.
@@ -57,10 +62,23 @@ func CheckFiles(cfg *config.Config, reporter *report.Reporter) error {
 	return errors.Join(errs...)
 }
 
+// warnIfOneByOneWouldDo is for a URL that may have golang-migrate's x-multi-statement.
+func warnIfOneByOneWouldDo(err error, reporter *report.Reporter) error {
+	var errs []error
+	for _, p := range problem.All(err) {
+		if errors.Is(p, migrate.ErrNeedsOneByOne) {
+			reporter.Warn(p.Object, p.Cause.Error(), p.Hint)
+		} else {
+			errs = append(errs, p)
+		}
+	}
+	return errors.Join(errs...)
+}
+
 func openSource(sql *config.SQL) (*migrate.Source, error) {
 	return migrate.Open(sql.Path, migrate.Options{
 		Format: string(sql.Format), Table: sql.Table,
 		AllowOutOfOrder: sql.AllowOutOfOrder, LockTimeout: sql.LockTimeout.Duration,
-		Baseline: sql.Baseline, Checksums: sql.Checksums,
+		Baseline: sql.Baseline, NoChecksums: !sql.Checksums,
 	})
 }

@@ -54,7 +54,7 @@ func previewSQL(ctx context.Context, env step.Env, hold rollout.Hold, db config.
 	result, err := database.Plan(ctx, source)
 	switch {
 	case problem.IsPending(err) && ctx.Err() == nil:
-		env.Note(stepDatabases, objectName(db), report.Skipped, problem.From(err).Cause.Error()+step.WouldWait)
+		env.Note(stepDatabases, objectName(db), report.Skipped, problem.From(err).Logged()+step.WouldWait)
 		return Migrated{Schema: rollout.Schema{Unknown: true}}, nil
 	case err != nil:
 		return Migrated{}, err

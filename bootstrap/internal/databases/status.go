@@ -69,7 +69,7 @@ func (m *commands) statusQuestion() func(context.Context) (config.Need, error) {
 		if need, known := interpret(result); known {
 			return need, nil
 		}
-		return "", problem.Pending(m.object, "status %s", result.Ending()).
+		return "", problem.Pending(m.object, "status %w", result.Ending()).
 			Fix("%s", result.Advise("check that the database is up and the command can reach it; if this answer asks for work, add it to status.states"))
 	}
 }

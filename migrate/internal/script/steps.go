@@ -1,5 +1,10 @@
 package script
 
+import "errors"
+
+// ErrNeedsOneByOne is a file's fault unless [Syntax.OneByOne] is set.
+var ErrNeedsOneByOne = errors.New("cannot run in a transaction, and the server makes one of a file with several statements")
+
 // Step is the unit of progress: one transaction, or queries that none can hold.
 type Step struct {
 	Queries []Query
