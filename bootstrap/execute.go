@@ -50,7 +50,9 @@ func execute(ctx context.Context, cfg *Config, client *kube.Client, reporter *re
 
 	var p progress
 	err := step.WhileCurrent(ctx, env, func(ctx context.Context) (err error) {
-		p, err = run(ctx, env)
+		if err = entry.CheckNotPrepared(ctx); err == nil {
+			p, err = run(ctx, env)
+		}
 		return err
 	})
 	if errors.Is(err, step.ErrSuperseded) {

@@ -26,12 +26,16 @@ preInstall:
   # Databases to migrate in that hook. Name only those that exist before the release does.
   databases: []
 
+# With config.ca or config.hold, a CronJob renews certificates, and repairs what was lost between syncs.
 renewal:
-  # A cron schedule for a CronJob that renews certificates and finishes rotations.
-  # A validity under 5y needs one, since nothing else is sure to run in time.
+  # Its cron schedule. By default, every ten minutes.
   schedule: ""
-  # Allows a short validity with no schedule, when something else reruns Slipway.
+  # Leaves it out, unless there is a schedule. Set it when something else reruns Slipway.
   external: false
+
+report:
+  # Keeps the last outcome in the ConfigMap NAME-report, unless config.report names another.
+  enabled: true
 
 # The files at /migrations. Set at most one of files, configMap, volume and image.
 migrations:

@@ -32,22 +32,4 @@
 {{- if not (or .values.serviceAccount.create .values.serviceAccount.name) -}}
   {{- fail "serviceAccount.create is false: set serviceAccount.name to the ServiceAccount to use" -}}
 {{- end -}}
-
-{{- if not (or .values.renewal.schedule .values.renewal.external) -}}
-  {{- range append (.config.certificates | default list) .config.ca | compact -}}
-    {{- if and .validity (lt (include "slipway.years" .validity | float64) 5.0) -}}
-      {{- fail (printf "Secret/%s has a validity of %s and nothing would renew it: set renewal.schedule (such as \"17 3 * * *\"), or a validity of 5y or more" .secret .validity) -}}
-    {{- end -}}
-  {{- end -}}
-{{- end -}}
-{{- end }}
-
-{{/* The number of years in a duration. */}}
-{{- define "slipway.years" -}}
-{{- $units := dict "y" 31536000 "d" 86400 "h" 3600 "m" 60 "s" 1 -}}
-{{- $seconds := 0.0 -}}
-{{- range regexFindAll "[0-9.]+[a-z]+" (toString . | lower) -1 -}}
-  {{- $seconds = addf $seconds (mulf (regexFind "[0-9.]+" .) (get $units (regexFind "[a-z]+" .) | default 0)) -}}
-{{- end -}}
-{{- divf $seconds $units.y -}}
 {{- end }}

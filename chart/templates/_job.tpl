@@ -47,7 +47,7 @@ template:
   {{- end }}
   {{- $args := list "run" "-f" "/etc/slipway/slipway.yaml" "--mode" .mode "--termination-log" "/dev/termination-log" }}
   {{- /* These are not in the config, because the next release overwrites its ConfigMap. */}}
-  {{- if and .holdKey (ne .mode "renew") }}{{ $args = concat $args (list "--hold-key" .holdKey) }}{{ end }}
+  {{- if .holdKey }}{{ $args = concat $args (list "--hold-key" .holdKey) }}{{ end }}
   {{- if .digest }}{{ $args = concat $args (list "--release" (printf "%s=%s" .name .digest)) }}{{ end }}
   args: {{ concat $args (.values.extraArgs | default list) | toJson }}
   {{- include "slipway.containerSettings" . | nindent 2 }}

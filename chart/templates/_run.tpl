@@ -15,6 +15,9 @@ Templates cannot return values, so this one fills in a dict that holds only "roo
 {{- $_ = set . "serviceAccount" ($values.serviceAccount.name | default $name) -}}
 {{- $_ = set . "mode" $values.mode -}}
 {{- $_ = set . "annotations" ($values.annotations | default dict) -}}
+{{- if and $values.report.enabled (not .config.report) }}{{ $_ = set .config "report" (dict "configMap" (print $name "-report")) }}{{ end -}}
+{{- $_ = set . "schedule" $values.renewal.schedule -}}
+{{- if and (or .config.ca .config.hold) (not $values.renewal.external) }}{{ $_ = set . "schedule" (.schedule | default "*/10 * * * *") }}{{ end -}}
 {{- if .config.hold }}{{ $_ = set . "holdKey" (include "slipway.holdKey" .) }}{{ end -}}
 {{- /* Taken before the Job's arguments hold it. */ -}}
 {{- $_ = set . "digest" (include "slipway.jobSpec" . | sha256sum | trunc 16) -}}
@@ -26,6 +29,17 @@ Templates cannot return values, so this one fills in a dict that holds only "roo
 {{- $_ = set . "appImage" "" -}}
 {{- $_ = set . "holdKey" "" -}}
 {{- $_ = set . "values" (omit .values "sidecars" "initContainers") -}}
+{{- end }}
+
+{{/* How long a run may take, rounded up. Takes a run. */}}
+{{- define "slipway.timeoutSeconds" -}}
+{{- $flag := regexFind "--timeout[= ][^ ]+" (.values.extraArgs | default list | join " ") -}}
+{{- $units := dict "y" 31536000 "d" 86400 "h" 3600 "m" 60 "s" 1 -}}
+{{- $seconds := 0.0 -}}
+{{- range regexFindAll "[0-9.]+[a-z]+" ($flag | default .config.timeout | default "10m" | toString | lower) -1 -}}
+  {{- $seconds = addf $seconds (mulf (regexFind "[0-9.]+" .) (get $units (regexFind "[a-z]+" .) | default 0)) -}}
+{{- end -}}
+{{- ceil $seconds | int64 -}}
 {{- end }}
 
 {{/* Passes each string under a map through tpl, in place, except commands, manifests, SQL and variables' values. */}}

@@ -2,6 +2,7 @@
 {{- define "slipway.tables" -}}
 verbs:
   generated: {sync: [get, create, patch], prepare: [get, create, patch], renew: [get]}
+  readers: {sync: [list], prepare: [list], renew: []}
   stored: {sync: [get, create, patch], prepare: [get, create, patch], renew: [get, create, patch]}
   bundle: {sync: [get, patch], prepare: [get, patch], renew: [get, patch]}
   awaitedBundle: {sync: [watch], prepare: [], renew: []}

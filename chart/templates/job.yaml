@@ -2,7 +2,7 @@
 {{- include "slipway.load" $run }}
 {{- include "slipway.check" $run }}
 {{- /* The CronJob shares the ServiceAccount. */}}
-{{- if .Values.renewal.schedule }}{{ $_ := set $run "modes" (list $run.mode "renew") }}{{ end }}
+{{- if $run.schedule }}{{ $_ := set $run "modes" (list $run.mode "renew") }}{{ end }}
 {{- include "slipway.support" $run }}
 ---
 apiVersion: batch/v1

@@ -30,7 +30,7 @@ func statusCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "status [CONFIGMAP]",
-		Short: "Show how the last runs ended, and exit 1 if one failed",
+		Short: "Show how the last runs ended, and exit 1 if one failed or is running",
 		Long: `Status prints the report that runs keep in the ConfigMap report.configMap.
 Name that ConfigMap or the config, or neither to see every report in the namespace.`,
 		Example: `  slipway status -n shop
@@ -86,7 +86,7 @@ func readReports(ctx context.Context, cluster kube.Flags, names []string) (repor
 		m, err := kube.Decode[corev1.ConfigMap](obj)
 		return namedReport{m.Name, status.Decode(m.Data)}, err
 	}
-	const hint = "check the namespace, that the config has report.configMap, and that a run has ended; one whose config cannot be parsed leaves no report"
+	const hint = "check the namespace, that the config has report.configMap, and that a run has begun; one whose config cannot be parsed leaves no report"
 	if len(names) == 0 {
 		reports, err = kube.ListAs(ctx, client, ref.ConfigMap.Named("", ""), kube.Selector{Labels: status.Label}, decode)
 		if len(reports) == 0 && err == nil {
@@ -121,7 +121,7 @@ func (r namedReport) print(out io.Writer, format report.Format, now time.Time) {
 	var failures strings.Builder
 	for _, mode := range status.Modes {
 		if run, ran := r.Runs[mode]; ran {
-			_, _ = fmt.Fprintf(table, "  %s\t%s\n", mode, run.Outcome)
+			_, _ = fmt.Fprintf(table, "  %s\t%s\n", mode, run)
 			for _, failure := range run.Failures {
 				fmt.Fprintf(&failures, "error in %s: %s\n", mode, failure)
 			}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/ref"
@@ -38,6 +39,11 @@ func UnreachableWebhook(err error) string {
 // Denied reports whether a webhook answered, and its answer was no.
 func Denied(err error) bool {
 	return err != nil && strings.Contains(err.Error(), "denied the request")
+}
+
+// CannotApply reports whether an apply would change another writer's field, or is invalid for the stored object.
+func CannotApply(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict)
 }
 
 // LacksRight reports whether RBAC refused the request.

@@ -58,12 +58,13 @@ func (c *Client) Create(ctx context.Context, r ref.Ref, body any) (*Object, erro
 	})
 }
 
-// Apply gives the object at that version the body's fields. It loses those that an earlier Create or Apply had, and keeps all others.
-func (c *Client) Apply(ctx context.Context, r ref.Ref, body *Object, version string) (*Object, error) {
+// Apply gives the object at that version the body's fields. It loses those that an earlier Create or Apply had, and keeps
+// all others. Without force, it fails if another writer has set one of the body's fields to another value.
+func (c *Client) Apply(ctx context.Context, r ref.Ref, body *Object, version string, force bool) (*Object, error) {
 	obj := named(r, body)
 	obj.SetResourceVersion(version)
 	return call(ctx, c, "patch", r, func(ctx context.Context, api dynamic.ResourceInterface) (*Object, error) {
-		return api.Apply(ctx, r.Name, obj, metav1.ApplyOptions{FieldManager: FieldManager, Force: true})
+		return api.Apply(ctx, r.Name, obj, metav1.ApplyOptions{FieldManager: FieldManager, Force: force})
 	})
 }
 

@@ -38,7 +38,7 @@ func TestEachModeGetsOnlyWhatItUses(t *testing.T) {
 		mode config.Mode
 		want []string
 	}{
-		{"secrets: [{secret: keys, generate: {k: {}}}]", "", []string{"prod secrets [keys] [create get patch]"}},
+		{"secrets: [{secret: keys, generate: {k: {}}}]", "", []string{"prod pods [] [list]", "prod secrets [keys] [create get patch]"}},
 		{"secrets: [{secret: keys, generate: {k: {}}}]", config.Renew, []string{"prod secrets [keys] [get]"}},
 		{"report: {configMap: r}", config.Prepare, []string{"prod configmaps [r] [create get patch]"}},
 		{"report: {configMap: r, events: true}", config.Renew, []string{"prod configmaps [r] [create get patch]", "prod events [] [create]"}},

@@ -19,7 +19,7 @@ var update = flag.Bool("update", false, "rewrite the chart's tables and the one 
 
 // needs is in the order of the docs. The chart fails on one that is missing here.
 var needs = []need{
-	generated, stored, bundle, awaitedBundle, awaited, credential,
+	generated, readers, stored, bundle, awaitedBundle, awaited, credential,
 	source, childJob, childPods, childLogs, childEvents, record, oldPods, ownPod,
 	object, bypassed, dryRun, workload, selected, workloadPods, workloadSecret,
 	hold, heldPods, stuckPods, wokenPods, verified, endpoints, report, eventTrail, release,

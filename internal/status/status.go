@@ -76,6 +76,22 @@ func RunOf(err error) Run {
 	return run
 }
 
+// String gives the outcome with its time and release, where they are known.
+func (r Run) String() string {
+	text := string(r.Outcome)
+	switch {
+	case r.Time.IsZero():
+	case r.Outcome == Running:
+		text += " since " + r.Time.Format(time.RFC3339)
+	default:
+		text += " at " + r.Time.Format(time.RFC3339)
+	}
+	if r.Release != "" {
+		text += ", release " + r.Release
+	}
+	return text
+}
+
 // Repeats reports whether the two differ only in their time.
 func (r Run) Repeats(last Run) bool {
 	return r.Outcome == last.Outcome && r.Release == last.Release && slices.Equal(r.Failures, last.Failures)
@@ -116,9 +132,9 @@ func encode(value any) string {
 	return text.String()
 }
 
-// Failed reports whether the last run of any mode failed.
+// Failed reports whether the last run of any mode failed or has not ended.
 func (r Report) Failed() bool {
-	return slices.ContainsFunc(Modes, func(mode config.Mode) bool { return r.Runs[mode].Outcome == Failed })
+	return slices.ContainsFunc(Modes, func(mode config.Mode) bool { return r.Runs[mode].Outcome == Failed || r.Runs[mode].Outcome == Running })
 }
 
 func (f Failure) String() string {

@@ -51,19 +51,22 @@ func exemption(username string, resource ref.Resource) matchCondition {
 		username, resource.Plural)}
 }
 
-// createPastWebhooks creates the object, exempting Slipway from each listed
-// webhook that turns out to be unreachable, for as long as the create takes.
-func createPastWebhooks(ctx context.Context, env step.Env, o config.Object, obj *kube.Object) (err error) {
+// pastWebhooks writes the object, exempting Slipway from each listed
+// webhook that turns out to be unreachable, for as long as the write takes.
+func pastWebhooks(ctx context.Context, env step.Env, o config.Object, write func(exempt bool) error) (err error) {
+	if len(o.BypassWebhooks) == 0 {
+		return write(false)
+	}
 	exempted := false
 	defer func() {
 		if exempted {
 			err = errors.Join(unexempt(ctx, env, o.BypassWebhooks), err)
 		}
 	}()
-	var createErr error
+	var writeErr error
 	err = env.Until(ctx, func() error {
-		_, createErr = env.Kube.Create(ctx, objectRef(o), obj)
-		unreachable := kube.UnreachableWebhook(createErr)
+		writeErr = write(exempted)
+		unreachable := kube.UnreachableWebhook(writeErr)
 		if unreachable == "" {
 			return nil
 		}
@@ -72,12 +75,12 @@ func createPastWebhooks(ctx context.Context, env step.Env, o config.Object, obj 
 		if err := exempt(ctx, env, o, unreachable); err != nil {
 			return err
 		}
-		return createErr
+		return writeErr
 	})
 	if err != nil {
 		return err
 	}
-	return createErr
+	return writeErr
 }
 
 func exempt(ctx context.Context, env step.Env, o config.Object, webhook string) error {
@@ -101,7 +104,7 @@ func exempt(ctx context.Context, env step.Env, o config.Object, webhook string) 
 		if err := patchGuard(ctx, env, listed.Ref(), g, []guardEntry{{webhook, []matchCondition{wanted}}}); err != nil {
 			return err
 		}
-		env.Report.Warn(objectRef(o).String(), "webhook "+webhook+" is unreachable, so Slipway exempts itself for this one create", "")
+		env.Report.Warn(objectRef(o).String(), "webhook "+webhook+" is unreachable, so Slipway exempts itself for this one write", "")
 	}
 	return nil
 }

@@ -1,14 +1,11 @@
-// Package objects creates the objects that a config lists, past their webhooks if need be,
+// Package objects applies the objects that a config lists, past their webhooks if need be,
 // and waits for those that others make.
 package objects
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/slipway-k8s/slipway/bootstrap/internal/step"
@@ -34,62 +31,6 @@ func objectRef(o config.Object) ref.Ref {
 		at.Resource.Version = o.Manifest.APIVersion[strings.Index(o.Manifest.APIVersion, "/")+1:]
 	}
 	return at
-}
-
-// Create makes each object that is absent.
-func Create(ctx context.Context, env step.Env) error {
-	for _, o := range env.Config.Objects {
-		at := objectRef(o)
-		manifest, err := kube.Encode(json.RawMessage(o.Manifest.JSON))
-		if err != nil {
-			return err
-		}
-		mine := false
-		err = env.Converge(ctx, func(ctx context.Context) ([]step.Change, error) {
-			live, err := env.Kube.Get(ctx, at)
-			if live != nil {
-				if !mine {
-					warnIfDifferent(env, at, differences(manifest, live))
-				}
-				return []step.Change{step.Line(stepObjects, at.String(), report.Unchanged, "")}, nil
-			}
-			created := step.Line(stepObjects, at.String(), report.Created, "")
-			return []step.Change{created.By(func(ctx context.Context) error {
-				mine = true
-				return create(ctx, env, o, manifest.DeepCopy())
-			})}, err
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func warnIfDifferent(env step.Env, at ref.Ref, paths []string) {
-	const most = 5
-	if len(paths) > most {
-		paths = append(paths[:most], fmt.Sprintf("and %d more", len(paths)-most))
-	}
-	if len(paths) > 0 {
-		env.Report.Warn(at.String(), "the stored object differs from its manifest ("+strings.Join(paths, ", ")+"), and is never updated",
-			"edit the object, or delete it to have it created again; if the difference is meant, make the manifest agree")
-	}
-}
-
-func create(ctx context.Context, env step.Env, o config.Object, obj *kube.Object) error {
-	if len(o.BypassWebhooks) == 0 {
-		_, err := env.Kube.Create(ctx, objectRef(o), obj)
-		return err
-	}
-	// Marked even if no webhook objects: the installer may not have applied it yet.
-	if annotations, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "metadata", "annotations"); annotations == nil {
-		obj.SetAnnotations(map[string]string{})
-	}
-	if err := unstructured.SetNestedField(obj.Object, "true", "metadata", "annotations", unadmittedAnnotation); err != nil {
-		return problem.Failed(objectRef(o).String(), "its metadata.annotations is not a map").Fix("correct the manifest")
-	}
-	return createPastWebhooks(ctx, env, o, obj)
 }
 
 // Admit shows each marked object to its webhooks, now that they serve.
@@ -128,11 +69,10 @@ func observeUnadmitted(ctx context.Context, env step.Env, o config.Object) ([]st
 
 // admit replays the create as a dry run, and removes the mark if the webhooks allow it.
 func admit(ctx context.Context, env step.Env, at ref.Ref, live *kube.Object) error {
-	// The stored object is judged, not the manifest: it is never updated from the config.
 	switch err := env.Kube.Admit(ctx, at, asNew(live)); {
 	case kube.Denied(err):
 		return problem.Failed(at.String(), "its webhook rejects it: %w", problem.From(err).Cause).
-			Fix("correct the manifest in the config, then edit the object to match, or delete it. "+
+			Fix("correct the manifest in the config. "+
 				"If the webhook objects only because the object exists, remove its annotation %s", unadmittedAnnotation)
 	case kube.UnreachableWebhook(err) != "":
 		return problem.Pending(at.String(), "its webhook does not serve yet: %w", problem.From(err).Cause).

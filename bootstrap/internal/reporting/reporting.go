@@ -49,6 +49,22 @@ type Entry struct {
 // NewEntry returns one that does nothing if the config has no report.
 func NewEntry(env step.Env) *Entry { return &Entry{env: env} }
 
+// CheckNotPrepared has a scheduled run stand down between a release's prepare run and its sync, for as long as a run may
+// take. The schedule still has the old config then, and would put back the old certificates.
+func (e *Entry) CheckNotPrepared(ctx context.Context) error {
+	if e.env.Config.Report == nil || !e.env.Policy.Scheduled() {
+		return nil
+	}
+	m, _ := step.ReadConfigMap(ctx, e.env.Kube, e.env.Config.Report.Ref()) // Finish reports a failure
+	runs := status.Decode(m.Data).Runs
+	prepare := runs[config.Prepare]
+	underWay := prepare.Outcome == status.Running || prepare.Outcome == status.Succeeded && prepare.Time.After(runs[config.Sync].Time)
+	if underWay && time.Since(prepare.Time).Abs() < e.env.Config.Timeout.Duration {
+		return step.Superseded(m.Ref.String(), "its prepare run has begun, and its sync has not")
+	}
+	return nil
+}
+
 // Begin says that the run is running, unless it has said so.
 func (e *Entry) Begin(ctx context.Context) {
 	e.mu.Lock()

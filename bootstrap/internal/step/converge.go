@@ -79,7 +79,7 @@ type Live struct{ Env Env }
 // Converge applies what observe finds and observes again, until nothing is left.
 // That one loop also settles conflicts and lost responses.
 func (l Live) Converge(ctx context.Context, observe Observer) error {
-	loop := &loop{report: l.Env.Report, made: map[report.Outcome]int{}}
+	loop := &loop{env: l.Env, made: map[report.Outcome]int{}}
 	return l.Env.Until(ctx, func() error {
 		for {
 			changes, err := observe(ctx)
@@ -88,13 +88,6 @@ func (l Live) Converge(ctx context.Context, observe Observer) error {
 			}
 			loop.confirm(changes)
 			writes := slices.ContainsFunc(changes, Change.writes)
-			if writes {
-				l.Env.Begin(ctx)
-				// The release is read after all that the writes rest on.
-				if err := l.Env.Policy.Release.Check(ctx, l.Env.Kube); err != nil {
-					return err
-				}
-			}
 			if err := loop.apply(ctx, changes); err != nil || !writes {
 				return err
 			}
@@ -104,8 +97,8 @@ func (l Live) Converge(ctx context.Context, observe Observer) error {
 
 // loop is what one Converge remembers between observations.
 type loop struct {
-	report *report.Reporter
-	made   map[report.Outcome]int
+	env  Env
+	made map[report.Outcome]int
 	// unconfirmed are the writes that failed in a way that leaves their effect open.
 	unconfirmed []report.Outcome
 }
@@ -114,7 +107,7 @@ type loop struct {
 func (l *loop) confirm(needed []Change) {
 	for _, outcome := range l.unconfirmed {
 		if !slices.ContainsFunc(needed, func(c Change) bool { return c.Outcome == outcome }) {
-			l.report.Outcome(outcome)
+			l.env.Report.Outcome(outcome)
 		}
 	}
 	l.unconfirmed = nil
@@ -127,6 +120,13 @@ func (l *loop) apply(ctx context.Context, changes []Change) error {
 	for _, batch := range batches(changes) {
 		if err := retry.Stopped(ctx); err != nil {
 			return err
+		}
+		if slices.ContainsFunc(batch, Change.writes) {
+			l.env.Begin(ctx)
+			// So a later release's run finds all of this run's writes stored, but for one batch.
+			if err := l.env.Policy.Release.Check(ctx, l.env.Kube); err != nil {
+				return err
+			}
 		}
 		if err := l.applyBatch(ctx, batch); err != nil {
 			return err
@@ -148,10 +148,10 @@ func (l *loop) applyBatch(ctx context.Context, batch []Change) error {
 	for i, c := range batch {
 		switch {
 		case !c.writes():
-			l.report.Note(c.Outcome)
+			l.env.Report.Note(c.Outcome)
 		case errs[i] == nil:
 			l.made[c.Outcome]++
-			l.report.Outcome(c.Outcome)
+			l.env.Report.Outcome(c.Outcome)
 		case kube.MayBeStored(errs[i]):
 			l.unconfirmed = append(l.unconfirmed, c.Outcome)
 		}

@@ -24,10 +24,13 @@ func (w Writers) Of(fields ...string) Writers {
 	})
 }
 
+// IsOwn reports whether the writer is Slipway.
+func IsOwn(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == kube.FieldManager }
+
 // Others returns the field managers but for Slipway.
 func (w Writers) Others() (managers []string) {
 	for _, entry := range w {
-		if entry.Manager != kube.FieldManager && !slices.Contains(managers, entry.Manager) {
+		if !IsOwn(entry) && !slices.Contains(managers, entry.Manager) {
 			managers = append(managers, entry.Manager)
 		}
 	}

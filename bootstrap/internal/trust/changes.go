@@ -51,7 +51,9 @@ func (o *observed) changes(env step.Env, d certs.Decision, stored func(certs.Wri
 	}
 	changes = slices.Concat(unchanged(stepCA, o.ca.Ref.String()), changes)
 	for _, s := range o.leaves {
-		changes = append(changes, unchanged(stepCertificates, s.Ref.String())...)
+		if !written[[2]string{stepCertificates, s.Ref.String()}] {
+			changes = append(changes, keepLeaf(env, s))
+		}
 	}
 	changes = append(changes, o.skipped...)
 	for _, t := range o.targets {
@@ -71,38 +73,36 @@ func (o *observed) repairs(env step.Env, d certs.Decision) ([]step.Change, error
 }
 
 func (o *observed) change(env step.Env, w certs.Write) (step.Change, error) {
-	var (
-		s           *secrets.Secret
-		stepName    string
-		data        map[string][]byte
-		annotations map[string]string
-	)
 	switch {
 	case w.CA != nil:
-		keys := env.Config.CA.SecretKeys
-		s, stepName = o.ca, stepCA
-		data = map[string][]byte{keys.Cert: w.CA.Certs, keys.Key: w.CA.Key}
-		maps.Copy(data, w.Keep)
-		annotations = map[string]string{}
-		maps.Copy(annotations, w.Annotations)
-		annotations[recordAnnotation] = w.CA.Record
+		return caChange(env, o.ca, w)
 	case w.Leaf != nil:
-		keys := env.Config.Certificates[w.Index].SecretKeys
-		s, stepName = o.leaves[w.Index], stepCertificates
-		data = map[string][]byte{keys.Cert: w.Leaf.Cert, keys.Key: w.Leaf.Key, keys.CA: w.Leaf.Trust}
-		s.WarnOfEmptyKeys(env.Report, keys.Cert, keys.Key, keys.CA)
-		if !s.Exists() {
-			w.Reason = ""
-		}
-	default:
-		return bundleChange(env, o.targets[w.Index], w)
+		return leafChange(env, o.leaves[w.Index], w)
 	}
-	return step.Line(stepName, s.Ref.String(), s.WriteAction(), w.Reason).By(func(ctx context.Context) error {
-		if annotations == nil {
-			return s.Write(ctx, env, data, s.Metadata.Annotations) // as they are now: the CA may share the Secret
-		}
-		return s.Write(ctx, env, data, annotations)
-	}), s.CheckWritable(data)
+	return bundleChange(env, o.targets[w.Index], w)
+}
+
+func caChange(env step.Env, s *secrets.Secret, w certs.Write) (step.Change, error) {
+	keys := env.Config.CA.SecretKeys
+	data := map[string][]byte{keys.Cert: w.CA.Certs, keys.Key: w.CA.Key}
+	maps.Copy(data, w.Keep)
+	annotations := map[string]string{}
+	maps.Copy(annotations, w.Annotations)
+	annotations[recordAnnotation] = w.CA.Record
+	write := func(ctx context.Context) error { return s.Write(ctx, env, data, annotations) }
+	return step.Line(stepCA, s.Ref.String(), s.WriteAction(), w.Reason).By(write), s.CheckWritable(data)
+}
+
+func leafChange(env step.Env, s *secrets.Secret, w certs.Write) (step.Change, error) {
+	keys := env.Config.Certificates[w.Index].SecretKeys
+	data := map[string][]byte{keys.Cert: w.Leaf.Cert, keys.Key: w.Leaf.Key, keys.CA: w.Leaf.Trust}
+	s.WarnOfEmptyKeys(env.Report, keys.Cert, keys.Key, keys.CA)
+	if !s.Exists() {
+		w.Reason = ""
+	}
+	replaces := !secrets.IsBlank(s.Data[keys.Cert]) && !bytes.Equal(s.Data[keys.Cert], w.Leaf.Cert)
+	write := func(ctx context.Context) error { return writeLeaf(ctx, env, s, data, replaces) }
+	return step.Line(stepCertificates, s.Ref.String(), s.WriteAction(), w.Reason).By(write), s.CheckWritable(data)
 }
 
 // rivals names the other writers of what a write changes.

@@ -135,7 +135,7 @@ func (o *observed) state(cfg *config.Config, pods Pods) certs.State {
 		Key:    o.ca.Data[cfg.CA.SecretKeys.Key],
 		Record: o.ca.Metadata.Annotations[recordAnnotation],
 	}}
-	state.MadeByTool = madeByTool(o.ca, cfg.CA.SecretKeys.Key)
+	state.MadeByTool = o.madeByTool(cfg.CA.SecretKeys.Key)
 	for i, s := range o.leaves {
 		state.Leaves = append(state.Leaves, s.Leaf(cfg.Certificates[i].SecretKeys))
 	}

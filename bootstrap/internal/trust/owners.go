@@ -82,14 +82,17 @@ func appliesCABundle(obj *kube.Object) bool {
 	return strings.Contains(obj.GetAnnotations()["kubectl.kubernetes.io/last-applied-configuration"], `"caBundle"`)
 }
 
-// madeByTool reports whether a CA's Secret bears the marks of a tool that makes CAs.
-func madeByTool(s *secrets.Secret, key string) bool {
-	for name := range s.Metadata.Annotations {
+// madeByTool reports whether the CA's Secret shows that a tool made it and has let go of it.
+func (o *observed) madeByTool(key string) bool {
+	for name := range o.ca.Metadata.Annotations {
 		if strings.HasPrefix(name, "cert-manager.io/") {
 			return true
 		}
 	}
-	return slices.ContainsFunc(s.Writers.Of(key).Others(), func(manager string) bool { return strings.HasPrefix(manager, "cert-manager") })
+	byCertManager := func(manager string) bool { return strings.HasPrefix(manager, "cert-manager") }
+	// Operators keep the CA beside the certificate. The manual has a template's Secret annotated under the manager keep.
+	return slices.Contains(o.leaves, o.ca) || slices.Contains(o.ca.Writers.Others(), "keep") ||
+		slices.ContainsFunc(o.ca.Writers.Of(key).Others(), byCertManager)
 }
 
 var serverField = regexp.MustCompile(`"f:(service|url)"`)

@@ -117,7 +117,7 @@ func (g generator) secret(i int) any {
 func (g generator) trust(cfg Map) {
 	cfg["ca"] = g.with(Map{"secret": "ca"}, Map{
 		"namespace": g.namespace(), "secretKeys": Map{"cert": "ca.crt", "key": "ca.key"},
-		"keyAlgorithm": "RSA-2048", "validity": "6y", "generation": 2, "minOverlap": "1h",
+		"keyAlgorithm": "RSA-2048", "validity": "6y", "generation": 2, "supplied": g.flip(), "minOverlap": "1h",
 	})
 	verify := g.with(Map{}, Map{"mode": pick(g, "auto", "disabled")})
 	if g.flip() {
@@ -164,7 +164,7 @@ func (g generator) object(i int) any {
 	kind := g.anyKind()
 	manifest := Map{
 		"apiVersion": strings.TrimPrefix(kind.Group+"/v1", "/"), "kind": cmp.Or(kind.Kind, "Cart"),
-		"metadata": Map{"name": g.name(i)},
+		"metadata": Map{"name": g.name(i + 10)}, // no other section has this name
 	}
 	o := Map{"resource": g.spell(kind), "manifest": manifest}
 	g.with(pick(g, o, manifest["metadata"].(Map)), Map{"namespace": g.namespace()})
