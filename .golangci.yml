@@ -73,6 +73,74 @@ linters:
             - {pkg: github.com/slipway-k8s/slipway/bootstrap/internal/objects, desc: only bootstrap calls this step}
             - {pkg: github.com/slipway-k8s/slipway/bootstrap/internal/databases, desc: only bootstrap calls this step}
             - {pkg: github.com/slipway-k8s/slipway/bootstrap/internal/verify, desc: only bootstrap calls this step}
+        # The offline packages form layers: manifest, guess, model, timeline, needs, lint and derive, inject.
+        manifest:
+          files: ["**/offline/manifest/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/slipway-k8s/slipway/internal/offline/kit
+          deny:
+            - {pkg: github.com/slipway-k8s/slipway/internal/offline, desc: a layer imports only those below it}
+        guess:
+          files: ["**/offline/guess/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/slipway-k8s/slipway/internal/offline/kit
+            - github.com/slipway-k8s/slipway/internal/offline/manifest
+          deny:
+            - {pkg: github.com/slipway-k8s/slipway/internal/offline, desc: a layer imports only those below it}
+        model:
+          files: ["**/offline/model/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/slipway-k8s/slipway/internal/offline/kit
+            - github.com/slipway-k8s/slipway/internal/offline/manifest
+            - github.com/slipway-k8s/slipway/internal/offline/guess
+          deny:
+            - {pkg: github.com/slipway-k8s/slipway/internal/offline, desc: a layer imports only those below it}
+        timeline:
+          files: ["**/offline/timeline/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/slipway-k8s/slipway/internal/offline/kit
+            - github.com/slipway-k8s/slipway/internal/offline/manifest
+            - github.com/slipway-k8s/slipway/internal/offline/guess
+            - github.com/slipway-k8s/slipway/internal/offline/model
+          deny:
+            - {pkg: github.com/slipway-k8s/slipway/internal/offline, desc: a layer imports only those below it}
+        needs:
+          files: ["**/offline/needs/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/slipway-k8s/slipway/internal/offline/kit
+            - github.com/slipway-k8s/slipway/internal/offline/manifest
+            - github.com/slipway-k8s/slipway/internal/offline/guess
+            - github.com/slipway-k8s/slipway/internal/offline/model
+            - github.com/slipway-k8s/slipway/internal/offline/timeline
+          deny:
+            - {pkg: github.com/slipway-k8s/slipway/internal/offline, desc: a layer imports only those below it}
+        lint:
+          files: ["**/offline/lint/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/slipway-k8s/slipway/internal/offline/kit
+            - github.com/slipway-k8s/slipway/internal/offline/manifest
+            - github.com/slipway-k8s/slipway/internal/offline/guess
+            - github.com/slipway-k8s/slipway/internal/offline/model
+            - github.com/slipway-k8s/slipway/internal/offline/timeline
+            - github.com/slipway-k8s/slipway/internal/offline/needs
+          deny:
+            - {pkg: github.com/slipway-k8s/slipway/internal/offline, desc: a layer imports only those below it}
+        derive:
+          files: ["**/offline/derive/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/slipway-k8s/slipway/internal/offline/kit
+            - github.com/slipway-k8s/slipway/internal/offline/manifest
+            - github.com/slipway-k8s/slipway/internal/offline/guess
+            - github.com/slipway-k8s/slipway/internal/offline/model
+          deny:
+            - {pkg: github.com/slipway-k8s/slipway/internal/offline, desc: a layer imports only those below it}
     forbidigo:
       analyze-types: true
       forbid:

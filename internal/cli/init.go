@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/offline/derive"
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/report"
 )
@@ -31,7 +32,7 @@ switch off in the chart, and what could not be derived.`,
 			if err != nil {
 				return err
 			}
-			proposal, err := derive.Derive(derive.NewRelease(input.Objects, namespace))
+			proposal, err := derive.Derive(model.Rendered(input.Objects, namespace))
 			if err != nil {
 				return err
 			}

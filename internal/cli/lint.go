@@ -12,6 +12,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/offline/lint"
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/offline/timeline"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/report"
 )
@@ -47,7 +48,7 @@ rule on an object, annotate it with ` + lint.IgnoreAnnotation + `: RULE[,RULE], 
 		RunE: interruptible(func(cmd *cobra.Command, paths []string) error { return runLint(cmd, paths, flags) }),
 	}
 	cmd.Flags().Var((*installers)(&flags.For), "for", "the installers to check; by default, those that the manifests appear to be written for")
-	_ = cmd.RegisterFlagCompletionFunc("for", cobra.FixedCompletions(installerNames(lint.Installers()), cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("for", cobra.FixedCompletions(installerNames(timeline.Installers()), cobra.ShellCompDirectiveNoFileComp))
 	cmd.Flags().StringVarP(&flags.Namespace, "namespace", "n", "", "the namespace of objects that name none")
 	cmd.Flags().Var((*ignores)(&flags.Ignore), "ignore", "a rule to silence, everywhere or on one object; may be repeated")
 	cmd.Flags().BoolVar(&flags.strict, "strict", false, "exit 1 on warnings too")
@@ -147,15 +148,15 @@ func count(n int, noun string) string {
 }
 
 // installers is the --for flag.
-type installers []lint.Installer
+type installers []timeline.Installer
 
-func (i *installers) Type() string   { return strings.Join(installerNames(lint.Installers()), ",") }
+func (i *installers) Type() string   { return strings.Join(installerNames(timeline.Installers()), ",") }
 func (i *installers) String() string { return strings.Join(installerNames(*i), ",") }
 
 func (i *installers) Set(text string) error {
 	for word := range strings.SplitSeq(strings.ToLower(text), ",") {
-		installer := lint.Installer(strings.TrimSpace(word))
-		if !slices.Contains(lint.Installers(), installer) {
+		installer := timeline.Installer(strings.TrimSpace(word))
+		if !slices.Contains(timeline.Installers(), installer) {
 			return fmt.Errorf("use one or more of: %s", i.Type())
 		}
 		*i = append(*i, installer)
@@ -163,7 +164,7 @@ func (i *installers) Set(text string) error {
 	return nil
 }
 
-func installerNames(all []lint.Installer) []string {
+func installerNames(all []timeline.Installer) []string {
 	names := make([]string, len(all))
 	for i, installer := range all {
 		names[i] = string(installer)

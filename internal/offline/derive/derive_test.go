@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/config"
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/test/apps"
 )
 
@@ -24,7 +25,7 @@ func derive(t *testing.T, manifests string) (*Proposal, error) {
 	for _, document := range documents {
 		objects = append(objects, document.Objects...)
 	}
-	return Derive(NewRelease(objects, ""))
+	return Derive(model.Rendered(objects, ""))
 }
 
 func mustDerive(t *testing.T, manifests string) *Proposal {
@@ -179,8 +180,8 @@ func TestWhatCannotBeDerivedIsNamedAndLeftAlone(t *testing.T) {
 		"which ExternalSecret/shop-tls makes":                      shop + webhook + apps.Doc(`{apiVersion: external-secrets.io/v1, kind: ExternalSecret, metadata: {name: shop-tls}}`),
 		"the manifests have no webhook":                            shop,
 		"so it appears to create its own": shop + apps.Doc(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: r},
-  rules: [{resources: [validatingwebhookconfigurations], verbs: [create]}]}`) + apps.Doc(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding,
-  metadata: {name: r}, roleRef: {name: r}, subjects: [{name: default, namespace: prod}]}`),
+  rules: [{apiGroups: ["*"], resources: [validatingwebhookconfigurations], verbs: [create]}]}`) + apps.Doc(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding,
+  metadata: {name: r}, roleRef: {kind: ClusterRole, name: r}, subjects: [{kind: ServiceAccount, name: default, namespace: prod}]}`),
 	} {
 		t.Run(says, func(t *testing.T) {
 			if p := mustDerive(t, manifests); !p.IsEmpty || len(p.Gaps) == 0 || !strings.Contains(prose(p.Config), says) {

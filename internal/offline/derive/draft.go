@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/config"
-	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/ref"
 )
@@ -24,11 +24,11 @@ type Proposal struct {
 
 // draft is a config in the making, with the reason for each part.
 type draft struct {
-	*Release
+	*model.Chart
 	ca           config.CA
 	caBecause    string
 	rsaBecause   string
-	issuingCA    *Certificate
+	issuingCA    *model.Certificate
 	certificates []*certificate
 	bySecret     map[ref.Ref]*certificate
 	bundles      []bundle
@@ -47,7 +47,7 @@ type certificate struct {
 }
 
 type bundle struct {
-	Target
+	model.Target
 	settles bool
 	because string
 }
@@ -58,8 +58,8 @@ type workload struct {
 }
 
 // Derive proposes a config.
-func Derive(r *Release) (*Proposal, error) {
-	d := &draft{Release: r, bySecret: map[ref.Ref]*certificate{}}
+func Derive(r *model.Chart) (*Proposal, error) {
+	d := &draft{Chart: r, bySecret: map[ref.Ref]*certificate{}}
 	d.fromCertManager()
 	d.fromCertgen()
 	for _, target := range r.Targets {
@@ -133,8 +133,8 @@ func (d *draft) leave(object, cause, hint string) {
 func (d *draft) listWorkloads() {
 	secrets := map[ref.Ref][]string{}
 	for _, cert := range d.certificates {
-		for _, o := range d.workloadsUsing(cert.Ref()) {
-			secrets[RefOf(o)] = append(secrets[RefOf(o)], "Secret/"+cert.Secret)
+		for _, o := range d.WorkloadsUsing(cert.Ref()) {
+			secrets[o.Ref()] = append(secrets[o.Ref()], "Secret/"+cert.Secret)
 		}
 	}
 	for at, names := range secrets {
@@ -147,11 +147,11 @@ func (d *draft) listWorkloads() {
 // findOtherIssuers looks for what would fight Slipway over a Secret or a caBundle.
 func (d *draft) findOtherIssuers() {
 	for _, cert := range d.certificates {
-		for _, r := range d.Rotators(cert.Ref()) {
+		for _, r := range Rotators(d.Chart, cert.Ref()) {
 			d.switchOff("%s has %s, so it would overwrite Secret/%s. inject refuses that: find the chart's value for the flag.", r.Workload, r.Setting, cert.Secret)
 		}
 	}
-	called := map[*manifest.Object]bool{}
+	called := map[*model.Object]bool{}
 	for _, target := range d.Targets {
 		for _, call := range target.Calls {
 			for _, server := range d.Behind(call.Service.Namespace, call.Service.Name) {
@@ -165,7 +165,7 @@ func (d *draft) findOtherIssuers() {
 		case len(called) == 0 && d.writesWebhooks(o):
 			d.leave(o.String(), "it may write webhook configurations, and the manifests hold none, so it appears to create its own",
 				"if it can leave the certificate and the caBundles to others, list them by hand, each with settle")
-		case slices.ContainsFunc(d.workloads, func(w workload) bool { return w.ref == RefOf(o) }) && d.writesWebhooks(o):
+		case slices.ContainsFunc(d.workloads, func(w workload) bool { return w.ref == o.Ref() }) && d.writesWebhooks(o):
 			d.switchOff("%s may write webhook configurations. If it publishes a caBundle, stop that; if it adds webhooks, give their caBundles entry a settle.", o)
 		}
 	}

@@ -6,19 +6,21 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/config"
+	"github.com/slipway-k8s/slipway/internal/offline/guess"
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/ref"
 )
 
 // follow lists a target in caBundles if Slipway can issue the certificate of a server that it calls.
-func (d *draft) follow(t Target) {
+func (d *draft) follow(t model.Target) {
 	if slices.ContainsFunc(d.bundles, func(b bundle) bool { return b.Ref == t.Ref }) {
 		return
 	}
 	var hosts, served []string
 	for _, call := range t.Calls {
-		host := Host(call)
+		host := call.Host()
 		if slices.Contains(hosts, host) {
 			continue
 		}
@@ -43,9 +45,9 @@ func (d *draft) follow(t Target) {
 }
 
 // serve sees to it that one of the certificates answers a call, or says why none can.
-func (d *draft) serve(t Target, call manifest.Call) *problem.Problem {
+func (d *draft) serve(t model.Target, call manifest.Call) *problem.Problem {
 	certgen, source := d.PatchedBy(t.Ref), d.InjectedFrom(t.Annotations)
-	if publisher := publisherOf(t.Annotations); publisher != "" && (source == nil || !d.replaces(source)) {
+	if publisher := t.Publisher(); publisher != "" && (source == nil || !d.replaces(source)) {
 		return problem.Invalid("", "its caBundle comes from something that Slipway does not replace (%s)", publisher).
 			Fix("that is fine if the cluster runs the controller that reads the annotation")
 	}
@@ -54,30 +56,20 @@ func (d *draft) serve(t Target, call manifest.Call) *problem.Problem {
 	}
 	servers := d.Behind(call.Service.Namespace, call.Service.Name)
 	for _, cert := range d.certificates {
-		mounted := slices.ContainsFunc(d.SecretUsers(cert.Ref()), func(o *manifest.Object) bool { return slices.Contains(servers, o) })
-		if Covers(cert.names(), Host(call)) && (mounted || source != nil || certgen != nil) {
+		mounted := slices.ContainsFunc(d.SecretUsers(cert.Ref()), func(o *model.Object) bool { return slices.Contains(servers, o) })
+		if model.Covers(cert.names(), call.Host()) && (mounted || source != nil || certgen != nil) {
 			return nil
 		}
 	}
 	if len(servers) == 0 {
-		return problem.Invalid("", "it calls %s, and the manifests have no pods behind that", Host(call)).
+		return problem.Invalid("", "it calls %s, and the manifests have no pods behind that", call.Host()).
 			Fix("if they should, check the namespace that they were rendered for")
 	}
 	return d.serveFromMount(servers, call)
 }
 
-// publisherOf returns the annotation by which a controller is asked for the caBundle, if there is one.
-func publisherOf(annotations map[string]string) string {
-	for _, key := range []string{InjectFrom, InjectFromSecret, InjectAPIServer, "service.beta.openshift.io/inject-cabundle"} {
-		if value := annotations[key]; value != "" && value != "none" && value != "false" {
-			return key + ": " + value
-		}
-	}
-	return ""
-}
-
 // replaces reports whether the config takes over a Certificate or, for a CA, one that it signs.
-func (d *draft) replaces(c *Certificate) bool {
+func (d *draft) replaces(c *model.Certificate) bool {
 	for ca := d.issuingCA; ca != nil; ca = ca.Parent {
 		if ca == c {
 			return true
@@ -86,7 +78,7 @@ func (d *draft) replaces(c *Certificate) bool {
 	return d.bySecret[c.Secret] != nil
 }
 
-func (d *draft) serveFromMount(servers []*manifest.Object, call manifest.Call) *problem.Problem {
+func (d *draft) serveFromMount(servers []*model.Object, call manifest.Call) *problem.Problem {
 	m, why, gap := d.servingMount(servers, call)
 	if gap != nil {
 		return gap
@@ -97,22 +89,22 @@ func (d *draft) serveFromMount(servers []*manifest.Object, call manifest.Call) *
 	case d.bySecret[m.secret] != nil:
 	case len(issuers) > 0:
 		return problem.Invalid("", "%s serves %s, which %s makes", m.workload, d.short(m.secret), issuers[0]).Fix(fine)
-	case len(shipped) > 0 && readKeyPair(shipped[0]).madeByTemplate():
-		d.fromTemplate(readKeyPair(shipped[0]))
+	case len(shipped) > 0 && shipped[0].KeyPair().IsFromTemplate():
+		d.fromTemplate(shipped[0].KeyPair())
 	case len(shipped) > 0 && holdsValues(shipped[0]), len(shipped) == 0 && call.Bundle == manifest.Filled:
 		return problem.Invalid("", "%s serves %s, which somebody appears to supply", m.workload, d.short(m.secret)).
 			Fix("to have Slipway replace it, list it in certificates by hand")
 	default:
-		d.guess(m, why)
+		d.guessAt(m, why)
 	}
-	if cert := d.bySecret[m.secret]; !Covers(cert.names(), Host(call)) {
-		cert.addNames(Host(call))
+	if cert := d.bySecret[m.secret]; !model.Covers(cert.names(), call.Host()) {
+		cert.addNames(call.Host())
 	}
 	return nil
 }
 
 // holdsValues takes short text, such as "changeme", for a placeholder, as a run does.
-func holdsValues(secret *manifest.Object) bool {
+func holdsValues(secret *model.Object) bool {
 	const longestPlaceholder = 32
 	for _, value := range secret.Data {
 		if len(value) > longestPlaceholder {
@@ -123,14 +115,14 @@ func holdsValues(secret *manifest.Object) bool {
 }
 
 // servingMount picks the one Secret that the servers most likely present.
-func (d *draft) servingMount(servers []*manifest.Object, call manifest.Call) (best mount, why string, gap *problem.Problem) {
-	var surest evidence
+func (d *draft) servingMount(servers []*model.Object, call manifest.Call) (best mount, why string, gap *problem.Problem) {
+	var surest guess.Evidence
 	var rival ref.Ref
 	for _, server := range servers {
 		for _, m := range mountsOf(server) {
-			sure, because := m.serves(call.Service.Name)
-			if d.isFor(m.secret, Host(call)) {
-				sure = byContent
+			sure, because := m.Serves(server.Name, call.Service.Name)
+			if d.isFor(m.secret, call.Host()) {
+				sure = guess.ByContent
 			}
 			if sure > surest {
 				best, why, surest, rival = m, because, sure, ref.Ref{}
@@ -140,7 +132,7 @@ func (d *draft) servingMount(servers []*manifest.Object, call manifest.Call) (be
 		}
 	}
 	switch {
-	case surest == noEvidence:
+	case surest == guess.NoEvidence:
 		gap = problem.Invalid("", "%s, behind Service/%s, mounts no Secret that looks like its certificate, so it appears to make its own", servers[0], call.Service.Name).
 			Fix("if the chart can mount a TLS Secret, or use cert-manager, switch that on and render again")
 	case rival.Name != "":
@@ -152,15 +144,17 @@ func (d *draft) servingMount(servers []*manifest.Object, call manifest.Call) (be
 // isFor reports whether the manifests give a Secret a certificate for the host.
 func (d *draft) isFor(secret ref.Ref, host string) bool {
 	if shipped := d.Named(secret); len(shipped) > 0 {
-		cert := readKeyPair(shipped[0]).cert
-		return cert != nil && Covers(cert.DNSNames, host)
+		cert := shipped[0].KeyPair().Cert
+		return cert != nil && model.Covers(cert.DNSNames, host)
 	}
-	return slices.ContainsFunc(d.Certificates, func(c *Certificate) bool { return c.Secret == secret && Covers(c.spec.DNSNames, host) })
+	return slices.ContainsFunc(d.Certificates, func(c *model.Certificate) bool {
+		return c.Secret == secret && model.Covers(c.Certificate.DNSNames, host)
+	})
 }
 
-// guess makes a certificate for a Secret that nothing in the manifests fills. Workloads
+// guessAt makes a certificate for a Secret that nothing in the manifests fills. Workloads
 // that share it may also call each other, so it names every Service before one of them.
-func (d *draft) guess(m mount, why string) {
+func (d *draft) guessAt(m mount, why string) {
 	cert := d.certificate(m.secret, "A guess: %s %s, and nothing in the manifests fills it.", m.workload, why)
 	d.guesses = append(d.guesses, problem.Invalid(d.short(m.secret).String(), "it is a guess that Slipway should fill it: %s %s", m.workload, why).
 		Fix("if a Helm hook or the application fills it, switch that off; slipway init shows the config"))
@@ -168,23 +162,19 @@ func (d *draft) guess(m mount, why string) {
 	if cert.SecretKeys = d.keysInUse(m.secret); cert.SecretKeys == (config.CertificateKeys{Cert: "cert", Key: "key"}) {
 		cert.SecretKeys.CA = "ca"
 	}
-	users := d.workloadsUsing(m.secret)
+	users := d.WorkloadsUsing(m.secret)
 	for _, service := range d.OfResource("", "services", m.secret.Namespace) {
-		if slices.ContainsFunc(d.Behind(service.Namespace, service.Name), func(o *manifest.Object) bool { return slices.Contains(users, o) }) {
+		if slices.ContainsFunc(d.Behind(service.Namespace, service.Name), func(o *model.Object) bool { return slices.Contains(users, o) }) {
 			cert.Services = append(cert.Services, service.Name)
 		}
 	}
 	slices.Sort(cert.Services)
 	for _, m := range d.mountsOfSecret(m.secret) {
-		for _, s := range m.settings {
-			if says(s.name, "client") && len(users) > 1 && !cert.client {
-				cert.client, cert.because = true, cert.because+fmt.Sprintf(" %s has %s, so it is for clients too.", m.workload, s)
-			}
+		if s := m.ClientSetting(); s != "" && len(users) > 1 && !cert.client {
+			cert.client, cert.because = true, cert.because+fmt.Sprintf(" %s has %s, so it is for clients too.", m.workload, s)
 		}
 	}
-	for _, job := range d.OfResource("batch", "jobs", m.secret.Namespace) {
-		if !strings.Contains(job.Annotations[helmHook], "delete") && strings.Contains(strings.Join(commandOf(job), " "), m.secret.Name) {
-			d.switchOff("%s names Secret/%s, and may make it.", job, m.secret.Name)
-		}
+	for _, job := range d.Writers(m.secret.Name, m.secret.Namespace) {
+		d.switchOff("%s names Secret/%s, and may make it.", job, m.secret.Name)
 	}
 }

@@ -3,51 +3,36 @@ package derive
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/offline/kit"
+	"github.com/slipway-k8s/slipway/internal/offline/model"
+	"github.com/slipway-k8s/slipway/internal/ref"
 )
 
 // findBlockers names the webhooks that must admit a part of the very run that makes them answer.
 func (d *draft) findBlockers() {
-	own := map[string]string{"app.kubernetes.io/name": "slipway"}
-	d.findBlockersOf("Slipway's Job", "CREATE", &manifest.Object{Group: "batch", Plural: "jobs", Namespace: d.Home, Labels: own})
-	d.findBlockersOf("the pod of Slipway's Job", "CREATE", &manifest.Object{Plural: "pods", Namespace: d.Home, Labels: own})
+	d.findBlockersOf("Slipway's Job", model.Create(ref.Job, d.Home))
+	d.findBlockersOf("the pod of Slipway's Job", model.Create(ref.Pod, d.Home))
 	for _, w := range d.workloads {
 		for _, o := range d.Named(w.ref) {
-			d.findBlockersOf("the restart of "+o.String(), "UPDATE", o)
+			d.findBlockersOf("the restart of "+o.String(), model.Write("UPDATE", o))
 		}
 	}
 }
 
-func (d *draft) findBlockersOf(what, operation string, o *manifest.Object) {
-	// Helm gives a namespace that it creates the label name.
-	namespace := map[string]string{corev1.LabelMetadataName: o.Namespace, "name": o.Namespace}
-	for _, found := range d.Find("", "Namespace", "", o.Namespace) {
-		maps.Copy(namespace, found.Labels)
-	}
-	for _, b := range d.bundles {
-		for _, w := range b.Object.Webhooks {
-			if guards(w, operation, o) && selects(w.NamespaceSelector, namespace) && len(w.MatchConditions) == 0 {
-				d.leave(b.Ref.String(), fmt.Sprintf("its webhook %s fails closed and must admit %s, which can block a first install", w.Name, what),
-					fmt.Sprintf("add {key: %s, operator: NotIn, values: [%s]} to its namespaceSelector.matchExpressions", corev1.LabelMetadataName, cmp.Or(o.Namespace, "NAMESPACE")))
-			}
-		}
+func (d *draft) findBlockersOf(what string, r model.Request) {
+	for _, s := range kit.Filter(d.seeing(r), func(s model.Sighting) bool { return len(s.MatchConditions) == 0 }) {
+		d.leave(s.Configuration.String(), fmt.Sprintf("its webhook %s fails closed and must admit %s, which can block a first install", s.Name, what),
+			fmt.Sprintf("add {key: %s, operator: NotIn, values: [%s]} to its namespaceSelector.matchExpressions", corev1.LabelMetadataName, cmp.Or(r.Namespace, "NAMESPACE")))
 	}
 }
 
-// guards reports whether a webhook fails closed on a write, in some namespace.
-func guards(w manifest.Webhook, operation string, o *manifest.Object) bool {
-	return w.FailsClosed() && selects(w.ObjectSelector, o.Labels) &&
-		slices.ContainsFunc(w.Rules, func(rule manifest.WebhookRule) bool { return rule.Covers(operation, o.Group, o.Plural) })
-}
-
-func selects(selector *metav1.LabelSelector, set labels.Set) bool {
-	parsed, err := metav1.LabelSelectorAsSelector(cmp.Or(selector, &metav1.LabelSelector{}))
-	return err == nil && parsed.Matches(set)
+// seeing returns the webhooks that see a request, of those whose caBundle the config publishes.
+func (d *draft) seeing(r model.Request) []model.Sighting {
+	return kit.Filter(d.Seeing(r), func(s model.Sighting) bool {
+		return slices.ContainsFunc(d.bundles, func(b bundle) bool { return b.Object == s.Configuration })
+	})
 }

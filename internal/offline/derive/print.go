@@ -50,7 +50,7 @@ func (d *draft) print(p *page) error {
 	for _, w := range d.workloads {
 		workloads = append(workloads, w.ref)
 	}
-	name := d.Name(workloads) + "-slipway"
+	name := Name(d.Chart, workloads) + "-slipway"
 	d.printCA(p, name)
 	for i, cert := range d.certificates {
 		p.entry(i, "certificates", cert.because)
@@ -159,7 +159,7 @@ func (d *draft) printSeed(p *page, s seed) {
 	}
 	p.line("  - resource: %s", p.text(s.Plural+"."+s.Group))
 	p.indented("    ", func() {
-		p.field("namespace", d.short(RefOf(s.Object)).Namespace)
+		p.field("namespace", d.short(s.Object.Ref()).Namespace)
 		p.list("bypassWebhooks", guards)
 	})
 }

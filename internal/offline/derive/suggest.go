@@ -7,7 +7,8 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/offline/guess"
+	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/ref"
 	"github.com/slipway-k8s/slipway/internal/yamldoc"
@@ -15,7 +16,7 @@ import (
 
 // seed is a custom resource that is applied together with a webhook that must admit it.
 type seed struct {
-	*manifest.Object
+	*model.Object
 	guards []ref.Ref
 	// once says that Helm too creates it once, and never updates or deletes it. So objects takes nothing from it.
 	once bool
@@ -23,17 +24,17 @@ type seed struct {
 
 func (d *draft) findSeeds() {
 	for _, o := range d.Objects {
-		hooks := Hooks(o)
+		hooks := o.HelmHooks()
 		later := slices.ContainsFunc(hooks, func(hook string) bool { return hook != "pre-install" && hook != "pre-upgrade" })
 		isCustom := len(d.Definitions(o.Group, o.Kind)) > 0 || o.IsCustom()
-		isReplaced := slices.ContainsFunc(d.Certificates, func(c *Certificate) bool { return (c.Object == o || c.Issuer == o) && d.replaces(c) })
+		isReplaced := slices.ContainsFunc(d.Certificates, func(c *model.Certificate) bool { return (c.Object == o || c.IssuedBy == o) && d.replaces(c) })
 		if later || !isCustom || isReplaced {
 			continue
 		}
-		s := seed{Object: o, once: slices.Equal(hooks, []string{"pre-install"}) && !strings.Contains(o.Annotations[helmHook+"-delete-policy"], "hook-succeeded")}
-		for _, b := range d.bundles {
-			if !b.Nested && slices.ContainsFunc(b.Object.Webhooks, func(w manifest.Webhook) bool { return guards(w, "CREATE", o) }) {
-				s.guards = append(s.guards, b.Ref)
+		s := seed{Object: o, once: slices.Equal(hooks, []string{"pre-install"}) && !strings.Contains(o.Annotations[model.HelmHook+"-delete-policy"], "hook-succeeded")}
+		for _, seen := range d.seeing(model.Write("CREATE", o)) {
+			if at := seen.Configuration.Ref(); !slices.Contains(s.guards, at) {
+				s.guards = append(s.guards, at)
 			}
 		}
 		if len(s.guards) == 0 {
@@ -49,20 +50,21 @@ func (d *draft) findSeeds() {
 // migration is the Jobs that appear to migrate one workload's database.
 type migration struct {
 	// from has the Jobs' image. It is nil if no workload does.
-	from      *manifest.Object
+	from      *model.Object
 	container string
-	jobs      []*manifest.Object
+	jobs      []*model.Object
 }
 
 func (d *draft) findMigrations() {
 	for _, job := range d.OfResource("batch", "jobs", "") {
-		if len(job.Pod.Spec.Containers) == 0 || !says(job.Name+" "+strings.Join(commandOf(job), " "), "migrate", "migration", "migrations") {
+		migrator, migrates := job.Migrator()
+		if !migrates {
 			continue
 		}
 		var m migration
 		for _, o := range d.Objects {
 			for i := 0; o.IsWorkload() && m.from == nil && i < len(o.Pod.Spec.Containers); i++ {
-				if c := o.Pod.Spec.Containers[i]; c.Image == job.Pod.Spec.Containers[0].Image {
+				if c := o.Pod.Spec.Containers[i]; c.Image == migrator.Image {
 					m.from, m.container = o, c.Name
 				}
 			}
@@ -80,9 +82,9 @@ func (m migration) commands() map[string][]string {
 	commands := map[string][]string{}
 	for _, job := range m.jobs {
 		argv, key := commandOf(job), "upgrade"
-		if text := strings.Join(argv, " "); len(m.jobs) > 1 && says(text, "bootstrap", "init") {
+		if text := strings.Join(argv, " "); len(m.jobs) > 1 && guess.Says(text, "bootstrap", "init") {
 			key = "init"
-		} else if len(m.jobs) > 1 && says(text, "finish") {
+		} else if len(m.jobs) > 1 && guess.Says(text, "finish") {
 			key = "finish"
 		}
 		commands[key] = argv
@@ -93,7 +95,7 @@ func (m migration) commands() map[string][]string {
 var password = regexp.MustCompile(`(://[^:/@\s]*:)[^@\s]+@|(?i:(password=))\S+`)
 
 // commandOf returns the command of a Job's first container, without passwords, since a config gets committed.
-func commandOf(job *manifest.Object) []string {
+func commandOf(job *model.Object) []string {
 	if len(job.Pod.Spec.Containers) == 0 {
 		return nil
 	}
@@ -109,12 +111,12 @@ func commandOf(job *manifest.Object) []string {
 
 // Body returns an object as an entry of objects holds it: in YAML that every version reads
 // alike, and without the annotations that were meant for Helm.
-func Body(o *manifest.Object) ([]byte, error) {
+func Body(o *model.Object) ([]byte, error) {
 	node := yamldoc.Copy(o.Node)
 	metadata := yamldoc.Get(node, "metadata")
 	annotations := yamldoc.Get(metadata, "annotations")
 	for key := range o.Annotations {
-		if strings.HasPrefix(key, helmHook) || strings.HasPrefix(key, "postrenderer.helm.sh/") {
+		if strings.HasPrefix(key, model.HelmHook) || strings.HasPrefix(key, "postrenderer.helm.sh/") {
 			yamldoc.Delete(annotations, key)
 		}
 	}

@@ -81,10 +81,7 @@ func hostArguments(words []string, anyProgram bool) []Host {
 	var about string
 	var dials, resolves bool
 	for i, word := range words {
-		flag, value, joined := strings.Cut(word, "=")
-		if !joined && i+1 < len(words) {
-			value = words[i+1]
-		}
+		flag, value, _ := flagAt(words, i)
 		switch program := path.Base(word); {
 		case anyProgram && hostFlag.MatchString(flag):
 			hosts, about = append(hosts, hostOf(value, false)...), about+flag

@@ -52,18 +52,18 @@ func resourceOf(word string) (ref.Resource, bool) {
 func parseFlags(words []string) (flags map[string]string, rest []string) {
 	flags = map[string]string{}
 	for i := 0; i < len(words); i++ {
-		switch name, value, joined := strings.Cut(words[i], "="); {
+		switch name, value, joined := flagAt(words, i); {
 		case strings.ContainsAny(words[i], "<>"):
 			return flags, rest
 		case !strings.HasPrefix(name, "-"):
 			rest = append(rest, words[i])
 		case len(name) > 2 && name[1] == 'l':
 			flags["-l"] = words[i][2:]
-		case !joined && slices.Contains(flagsWithValues, name) && i+1 < len(words):
-			i++
-			flags[name] = words[i]
-		default:
+		case joined:
 			flags[name] = value
+		case slices.Contains(flagsWithValues, name):
+			flags[name] = value
+			i++
 		}
 	}
 	return flags, rest
@@ -128,10 +128,7 @@ func waitArguments(words []string) []Request {
 		if words[0] == "echo" || words[0] == "printf" {
 			break
 		}
-		flag, value, joined := strings.Cut(word, "=")
-		if !joined && i+1 < len(words) {
-			value = words[i+1]
-		}
+		flag, value, _ := flagAt(words, i)
 		if value == "-l" && i+2 < len(words) {
 			value += words[i+2]
 		}

@@ -1,5 +1,7 @@
-// Package script guesses what a container does from its command line and its scripts.
-// It reads words, not a grammar, so that it serves for any shell and for a line of Python.
+// Package guess holds the heuristics: what names, images, flags and scripts suggest. Nothing that it returns is certain.
+// A finding that rests on it is a warning, and inject changes nothing on its word alone.
+//
+// It reads a script's words, not a grammar, so that it serves for any shell and for a line of Python.
 package guess
 
 import (

@@ -8,6 +8,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/config"
 	"github.com/slipway-k8s/slipway/internal/offline/derive"
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/ref"
 	"github.com/slipway-k8s/slipway/internal/yamldoc"
@@ -15,7 +16,7 @@ import (
 
 // removeBundles takes out the caBundles that Slipway publishes, and the requests for cert-manager's.
 func (e *editor) removeBundles() {
-	listed := map[*manifest.Object]bool{}
+	listed := map[*model.Object]bool{}
 	for _, t := range e.Targets {
 		switch isListed := slices.ContainsFunc(e.config.CABundles, func(b config.CABundle) bool { return b.Ref() == t.Ref }); {
 		case !isListed:
@@ -24,7 +25,7 @@ func (e *editor) removeBundles() {
 			listed[t.Object] = true
 			e.edit(t.Object, "removed what stood in for the caBundle", func(root *yaml.Node) bool { return e.clearBundles(t, root) })
 		case t.Object.Is("", "ConfigMap"):
-			e.warn(problem.Invalid(t.Ref.String(), "its manifest, in %s, keeps the annotation %s", t.Object, derive.InjectFrom).
+			e.warn(problem.Invalid(t.Ref.String(), "its manifest, in %s, keeps the annotation %s", t.Object, model.InjectFrom).
 				Fix("where cert-manager is installed the run refuses that: switch the chart's cert-manager support off"))
 		}
 	}
@@ -45,7 +46,7 @@ func (e *editor) removeBundles() {
 // certificateFor returns the config's certificate for a server, if it has one.
 func (e *editor) certificateFor(call manifest.Call) *config.Certificate {
 	for i, cert := range e.config.Certificates {
-		if cert.Allows(config.Server) && derive.Covers(derive.ServerNames(cert, e.Home, e.config.ClusterDomain), derive.Host(call)) {
+		if cert.Allows(config.Server) && model.Covers(derive.ServerNames(cert, e.Home, e.config.ClusterDomain), call.Host()) {
 			return &e.config.Certificates[i]
 		}
 	}
@@ -53,8 +54,8 @@ func (e *editor) certificateFor(call manifest.Call) *config.Certificate {
 }
 
 // refuseIfStranded finds a target that the config leaves out, though the source of its caBundle has been removed.
-func (e *editor) refuseIfStranded(t derive.Target) {
-	var lost *manifest.Object
+func (e *editor) refuseIfStranded(t model.Target) {
+	var lost *model.Object
 	if c := e.InjectedFrom(t.Annotations); c != nil && e.removed[c.Object] {
 		lost = c.Object
 	} else if c := e.PatchedBy(t.Ref); c != nil && e.removed[c.Object] {
@@ -72,7 +73,7 @@ func (e *editor) refuseIfStranded(t derive.Target) {
 }
 
 // clearBundles leaves the webhooks that someone else's certificate serves, as a run does.
-func (e *editor) clearBundles(t derive.Target, root *yaml.Node) (changed bool) {
+func (e *editor) clearBundles(t model.Target, root *yaml.Node) (changed bool) {
 	var clients []*yaml.Node
 	switch t.Ref.Resource {
 	case ref.APIService:
@@ -93,9 +94,9 @@ func (e *editor) clearBundles(t derive.Target, root *yaml.Node) (changed bool) {
 	return changed
 }
 
-func (e *editor) asksCertManager(o *manifest.Object) bool {
-	return o.Annotations[derive.InjectFrom]+o.Annotations[derive.InjectFromSecret]+o.Annotations[derive.InjectAPIServer] != "" ||
-		slices.ContainsFunc(e.Targets, func(t derive.Target) bool { return t.Nested && t.Object == o })
+func (e *editor) asksCertManager(o *model.Object) bool {
+	return o.Annotations[model.InjectFrom]+o.Annotations[model.InjectFromSecret]+o.Annotations[model.InjectAPIServer] != "" ||
+		slices.ContainsFunc(e.Targets, func(t model.Target) bool { return t.Nested && t.Object == o })
 }
 
 // clearAnnotations removes those that name a removed Certificate, at any depth, or all of a target's own.
@@ -107,7 +108,7 @@ func (e *editor) clearAnnotations(root *yaml.Node, isTarget bool) (changed bool)
 		}
 		source := e.InjectedFrom(yamldoc.Decode[map[string]string](annotations))
 		if source != nil && e.removed[source.Object] || isTarget && parent == yamldoc.Get(root, "metadata") {
-			for _, key := range []string{derive.InjectFrom, derive.InjectFromSecret, derive.InjectAPIServer} {
+			for _, key := range []string{model.InjectFrom, model.InjectFromSecret, model.InjectAPIServer} {
 				changed = deleteWithParent(parent, "annotations", key) || changed
 			}
 		}

@@ -7,12 +7,11 @@ import (
 	goyaml "go.yaml.in/yaml/v4"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-k8s/slipway/internal/config"
-	"github.com/slipway-k8s/slipway/internal/offline/derive"
-	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/offline/kit"
+	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/yamldoc"
 )
@@ -20,35 +19,25 @@ import (
 const holdContainer = "slipway-hold"
 
 // workloads returns those in the manifests whose entry in the config passes a test.
-func (e *editor) workloads(passes func(config.Workload) bool) (all []*manifest.Object) {
-	for _, o := range e.kept(e.Objects) {
-		if !o.IsWorkload() {
-			continue
-		}
-		// An entry with ref wins over a selector, and an earlier selector over a later one.
-		at, entries := derive.RefOf(o), e.config.Workloads
-		i := slices.IndexFunc(entries, func(w config.Workload) bool { return e.Resolve(w.Ref()) == at })
-		if i < 0 {
-			i = slices.IndexFunc(entries, func(w config.Workload) bool {
-				selector, err := labels.Parse(w.Selector)
-				return err == nil && e.Resolve(w.Kind.Named(w.Namespace, o.Name)) == at && selector.Matches(labels.Set(o.Labels))
-			})
-		}
-		if i >= 0 && passes(entries[i]) {
-			all = append(all, o)
+func (e *editor) workloads(passes func(config.Workload, *model.Object) bool) (all []*model.Object) {
+	// An entry with ref wins over a selector, and an earlier selector over a later one.
+	entries := map[*model.Object]config.Workload{}
+	for _, entry := range e.config.Workloads {
+		for _, o := range e.Entries(entry, e.Home) {
+			if _, listed := entries[o]; !listed || entry.Selector == "" {
+				entries[o] = entry
+			}
 		}
 	}
-	return all
+	return kit.Filter(e.kept(e.Objects), func(o *model.Object) bool {
+		entry, listed := entries[o]
+		return listed && passes(entry, o)
+	})
 }
 
-// heldWorkloads have a database input. A pod can refer only to a ConfigMap of its own namespace.
-func (e *editor) heldWorkloads() []*manifest.Object {
-	if e.config.Hold == nil || len(e.config.Databases) == 0 {
-		return nil
-	}
-	held := e.workloads(func(w config.Workload) bool { return w.Namespace == "" && (w.Databases == nil || len(w.Databases) > 0) })
-	return slices.DeleteFunc(held, func(o *manifest.Object) bool {
-		return slices.ContainsFunc(e.config.WaitFor, func(w config.Wait) bool { return e.Resolve(w.Ref()) == derive.RefOf(o) })
+func (e *editor) heldWorkloads() []*model.Object {
+	return e.workloads(func(entry config.Workload, o *model.Object) bool {
+		return e.config.Hold != nil && e.config.CanBeHeld(entry, o.Ref(), e.Home)
 	})
 }
 
@@ -80,7 +69,7 @@ func (e *editor) hold(j *job, wasInjected bool) {
 
 // deriveKey digests what can change the schema. A new key restarts the held workloads,
 // so it takes the config as it was written, without the defaults of this version of Slipway.
-func (e *editor) deriveKey(j *job, held []*manifest.Object) string {
+func (e *editor) deriveKey(j *job, held []*model.Object) string {
 	var inputs struct {
 		Databases any               `json:"databases,omitempty"`
 		Tasks     any               `json:"tasks,omitempty"`

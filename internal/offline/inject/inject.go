@@ -8,8 +8,8 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/slipway-k8s/slipway/internal/config"
-	"github.com/slipway-k8s/slipway/internal/offline/derive"
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/ref"
 	"github.com/slipway-k8s/slipway/internal/yamldoc"
@@ -27,14 +27,14 @@ type Change struct{ Object, Action, Reason string }
 
 // editor gathers removals and edits. The objects themselves keep their nodes.
 type editor struct {
-	*derive.Release
+	*model.Chart
 	Result
 	config   *config.Config
-	removed  map[*manifest.Object]bool
-	edited   map[*manifest.Object]*yaml.Node
+	removed  map[*model.Object]bool
+	edited   map[*model.Object]*yaml.Node
 	refusals []error
 	// reissued maps each Secret whose maker was removed to that maker.
-	reissued map[ref.Ref]*manifest.Object
+	reissued map[ref.Ref]*model.Object
 }
 
 // Inject returns the documents with Slipway added. Its error joins every reason why that would not be safe.
@@ -46,10 +46,7 @@ func Inject(documents []manifest.Document, options Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &editor{Release: in.release, removed: map[*manifest.Object]bool{}, edited: map[*manifest.Object]*yaml.Node{}, reissued: map[ref.Ref]*manifest.Object{}}
-	for _, o := range in.injected {
-		e.removed[o] = true
-	}
+	e := &editor{Chart: in.release, removed: map[*model.Object]bool{}, edited: map[*model.Object]*yaml.Node{}, reissued: map[ref.Ref]*model.Object{}}
 	text, err := e.loadConfig(options, in.earlierConfig)
 	if err != nil {
 		return nil, err
@@ -75,20 +72,20 @@ func Inject(documents []manifest.Document, options Options) (*Result, error) {
 		return nil, err
 	}
 	e.Manifests = slices.Concat(before, added, after)
-	if err := e.lint(); err != nil {
+	if err := e.lint(in.objects); err != nil {
 		return nil, err
 	}
 	return &e.Result, nil
 }
 
-func (e *editor) remove(o *manifest.Object, reason string) {
+func (e *editor) remove(o *model.Object, reason string) {
 	if !e.removed[o] {
 		e.removed[o], e.Changes = true, append(e.Changes, Change{o.String(), "removed", reason})
 	}
 }
 
 // edit keeps what change does to a copy of the object, if it reports that it did something.
-func (e *editor) edit(o *manifest.Object, reason string, change func(*yaml.Node) bool) {
+func (e *editor) edit(o *model.Object, reason string, change func(*yaml.Node) bool) {
 	node := e.edited[o]
 	if node == nil {
 		node = yamldoc.Copy(o.Node)
@@ -99,8 +96,8 @@ func (e *editor) edit(o *manifest.Object, reason string, change func(*yaml.Node)
 }
 
 // kept returns those of the objects that are not removed so far.
-func (e *editor) kept(objects []*manifest.Object) []*manifest.Object {
-	return slices.DeleteFunc(slices.Clone(objects), func(o *manifest.Object) bool { return e.removed[o] })
+func (e *editor) kept(objects []*model.Object) []*model.Object {
+	return slices.DeleteFunc(slices.Clone(objects), func(o *model.Object) bool { return e.removed[o] })
 }
 
 func (e *editor) refuse(p *problem.Problem) { e.refusals = append(e.refusals, p) }

@@ -10,6 +10,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/config"
 	"github.com/slipway-k8s/slipway/internal/offline/derive"
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/ref"
 	"github.com/slipway-k8s/slipway/internal/yamldoc"
@@ -23,13 +24,13 @@ const (
 
 // input is the application's objects, apart from those of an earlier injection.
 type input struct {
-	release       *derive.Release
-	injected      []*manifest.Object
+	release *model.Chart
+	// objects are those of the release, as they were read.
+	objects       []*manifest.Object
 	earlierConfig []byte
 }
 
 func readInput(documents []manifest.Document, namespace string) (in input, err error) {
-	var objects []*manifest.Object
 	for _, document := range documents {
 		for _, o := range document.Objects {
 			text, isConfig := o.Data[configKey]
@@ -44,15 +45,12 @@ func readInput(documents []manifest.Document, namespace string) (in input, err e
 				return in, problem.Invalid(o.String(), "the manifests hold two injected applications").Fix("inject each by itself, and join the results")
 			case isConfig:
 				in.earlierConfig, namespace = []byte(text), cmp.Or(namespace, o.Namespace)
-				fallthrough
-			case injected:
-				in.injected = append(in.injected, o)
-			default:
-				objects = append(objects, o)
+			case !injected:
+				in.objects = append(in.objects, o)
 			}
 		}
 	}
-	if in.release = derive.NewRelease(objects, namespace); in.release.Home == "" {
+	if in.release = model.Rendered(in.objects, namespace); in.release.Home == "" {
 		return in, problem.Invalid("", "the manifests do not say which namespace they are for").Fix("name it with -n NAMESPACE")
 	}
 	return in, nil
@@ -67,7 +65,7 @@ func (e *editor) loadConfig(options Options, earlier []byte) ([]byte, error) {
 	case earlier != nil:
 		name, text = configKey, earlier
 	default:
-		proposal, err := derive.Derive(e.Release)
+		proposal, err := derive.Derive(e.Chart)
 		if err != nil {
 			return nil, err
 		}
@@ -111,7 +109,7 @@ func (e *editor) moveObjects(root *yaml.Node, earlierConfig []byte) error {
 		rendered := e.Named(at)
 		for _, o := range rendered {
 			e.remove(o, "the config creates it")
-			if len(derive.Hooks(o)) == 0 {
+			if len(o.HelmHooks()) == 0 {
 				e.warnOfDeletion(o)
 			}
 		}

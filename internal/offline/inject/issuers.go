@@ -8,8 +8,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/slipway-k8s/slipway/internal/config"
-	"github.com/slipway-k8s/slipway/internal/offline/derive"
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/ref"
 	"github.com/slipway-k8s/slipway/internal/yamldoc"
@@ -45,8 +45,8 @@ func (e *editor) removeCertManager() {
 			if !e.removed[c.Object] {
 				continue
 			}
-			if !e.removed[c.Issuer] && !e.issuerIsNamed(c.Issuer) {
-				e.remove(c.Issuer, "nothing is left for it to issue")
+			if !e.removed[c.IssuedBy] && !e.issuerIsNamed(c.IssuedBy) {
+				e.remove(c.IssuedBy, "nothing is left for it to issue")
 			}
 			if ca := c.Parent; ca != nil && !e.signsWith(ca) && len(e.kept(e.SecretUsers(ca.Secret))) == 0 {
 				e.remove(ca.Object, "nothing is left for it to sign")
@@ -55,12 +55,12 @@ func (e *editor) removeCertManager() {
 	}
 }
 
-func (e *editor) signsWith(ca *derive.Certificate) bool {
-	return slices.ContainsFunc(e.Certificates, func(c *derive.Certificate) bool { return c.Parent == ca && !e.removed[c.Issuer] })
+func (e *editor) signsWith(ca *model.Certificate) bool {
+	return slices.ContainsFunc(e.Certificates, func(c *model.Certificate) bool { return c.Parent == ca && !e.removed[c.IssuedBy] })
 }
 
 // issuerIsNamed looks at all that is kept, since Ingresses and custom resources name issuers too.
-func (e *editor) issuerIsNamed(issuer *manifest.Object) (named bool) {
+func (e *editor) issuerIsNamed(issuer *model.Object) (named bool) {
 	for _, o := range e.kept(e.Objects) {
 		if o.CRD != nil || issuer.Namespace != "" && o.Namespace != issuer.Namespace {
 			continue
@@ -88,7 +88,7 @@ func (e *editor) removeCertgen() {
 		}
 	}
 	for _, c := range e.Certgens {
-		inUse := slices.ContainsFunc(e.kept(e.Objects), func(o *manifest.Object) bool { return runsAs(o, c.Namespace, c.Pod.Account()) })
+		inUse := slices.ContainsFunc(e.kept(e.Objects), func(o *model.Object) bool { return runsAs(o, c.Namespace, c.Pod.Account()) })
 		if e.removed[c.Object] && !inUse {
 			e.removeAccount(c.Namespace, c.Pod.Account())
 		}
@@ -96,7 +96,7 @@ func (e *editor) removeCertgen() {
 }
 
 // runsAs looks at any object, since CronJobs and custom resources hold pod templates too.
-func runsAs(o *manifest.Object, namespace, account string) (runs bool) {
+func runsAs(o *model.Object, namespace, account string) (runs bool) {
 	if o.Namespace == namespace {
 		yamldoc.Walk(o.Node, func(key string, value *yaml.Node) {
 			runs = runs || strings.HasPrefix(key, "serviceAccount") && yamldoc.Decode[string](value) == account
@@ -106,7 +106,7 @@ func runsAs(o *manifest.Object, namespace, account string) (runs bool) {
 }
 
 // setFailurePolicy does what certgen would have. Such charts ship Ignore, which would otherwise stay.
-func (e *editor) setFailurePolicy(o *manifest.Object, c derive.Certgen) {
+func (e *editor) setFailurePolicy(o *model.Object, c *model.Certgen) {
 	e.edit(o, "failurePolicy: "+c.FailurePolicy+", as "+c.String()+" set it", func(root *yaml.Node) (changed bool) {
 		for _, webhook := range yamldoc.Items(yamldoc.Get(root, "webhooks")) {
 			if old := yamldoc.Get(webhook, "failurePolicy"); c.FailurePolicy != "" && (old == nil || old.Value != c.FailurePolicy) {
@@ -125,7 +125,7 @@ func (e *editor) removeAccount(namespace, account string) {
 		e.remove(o, reason)
 	}
 	bindings := slices.Concat(e.OfResource(rbacGroup, "rolebindings", ""), e.OfResource(rbacGroup, "clusterrolebindings", ""))
-	var unbound []*manifest.Object
+	var unbound []*model.Object
 	for _, o := range bindings {
 		subjects := o.Binding.Subjects
 		if len(subjects) == 1 && subjects[0].Kind == "ServiceAccount" && subjects[0].Name == account && manifest.SameNamespace(subjects[0].Namespace, namespace) {
@@ -134,12 +134,12 @@ func (e *editor) removeAccount(namespace, account string) {
 		}
 	}
 	for _, role := range unbound {
-		if !slices.ContainsFunc(e.kept(bindings), func(o *manifest.Object) bool { return slices.Contains(e.rolesOf(o), role) }) {
+		if !slices.ContainsFunc(e.kept(bindings), func(o *model.Object) bool { return slices.Contains(e.rolesOf(o), role) }) {
 			e.remove(role, reason)
 		}
 	}
 }
 
-func (e *editor) rolesOf(binding *manifest.Object) []*manifest.Object {
+func (e *editor) rolesOf(binding *model.Object) []*model.Object {
 	return e.Find(rbacGroup, binding.Binding.RoleRef.Kind, binding.Namespace, binding.Binding.RoleRef.Name)
 }

@@ -13,7 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-k8s/slipway/internal/config"
-	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/offline/derive"
+	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/ref"
 )
@@ -27,7 +28,7 @@ type job struct {
 	events     bool
 	holdKey    string
 	// migrations is the ConfigMap of Options.MigrationsConfigMap, if the manifests have it.
-	migrations *manifest.Object
+	migrations *model.Object
 }
 
 func (e *editor) newJob(options Options, configText []byte) *job {
@@ -35,7 +36,7 @@ func (e *editor) newJob(options Options, configText []byte) *job {
 	for _, entry := range e.config.Workloads {
 		workloads = append(workloads, entry.Ref())
 	}
-	options.Name = cmp.Or(options.Name, e.Name(workloads))
+	options.Name = cmp.Or(options.Name, derive.Name(e.Chart, workloads))
 	j := &job{Options: options, name: fullName(options.Name), configText: configText, events: e.config.Report != nil && e.config.Report.Events}
 	if j.migrations = e.findConfigMap(j.MigrationsConfigMap); j.migrations != nil {
 		j.MigrationsConfigMap = j.migrations.Name
@@ -67,7 +68,7 @@ func fullName(name string) string {
 var kustomizeSuffix = regexp.MustCompile(`-[a-z0-9]{10}$`)
 
 // findConfigMap also finds one whose name kustomize has ended with a digest.
-func (e *editor) findConfigMap(name string) *manifest.Object {
+func (e *editor) findConfigMap(name string) *model.Object {
 	for _, o := range slices.Concat(e.Find("", "ConfigMap", e.Home, name), e.OfResource("", "configmaps", e.Home)) {
 		if name != "" && (o.Name == name || kustomizeSuffix.ReplaceAllString(o.Name, "") == name) {
 			return o

@@ -6,9 +6,11 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-k8s/slipway/internal/offline/derive"
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/ref"
 	"github.com/slipway-k8s/slipway/internal/yamldoc"
@@ -47,7 +49,7 @@ func (e *editor) removeKeys() {
 
 // removeKeysFrom removes the whole Secret where it can. An installer erases the keys that leave
 // a manifest, and nothing stops that; but it can be told to keep a Secret that leaves.
-func (e *editor) removeKeysFrom(secret *manifest.Object, filled []string) {
+func (e *editor) removeKeysFrom(secret *model.Object, filled []string) {
 	var ours, others []string
 	for _, key := range slices.Sorted(maps.Keys(secret.Data)) {
 		if slices.Contains(filled, key) {
@@ -57,14 +59,14 @@ func (e *editor) removeKeysFrom(secret *manifest.Object, filled []string) {
 		}
 	}
 	isPlaceholder := !slices.ContainsFunc(ours, func(key string) bool { return !slices.Contains(secret.Secret.EmptyKeys, key) })
-	isTLS := yamldoc.Decode[struct{ Type string }](secret.Node).Type == "kubernetes.io/tls"
+	isTLS := secret.Secret.Type == corev1.SecretTypeTLS
 	switch {
-	case len(ours) == 0 && (len(others) > 0 || secret.Secret.Data == manifest.Absent && len(derive.Hooks(secret)) == 0):
+	case len(ours) == 0 && (len(others) > 0 || secret.Secret.Data == manifest.Absent && len(secret.HelmHooks()) == 0):
 	case len(others) == 0:
 		e.remove(secret, "Slipway fills it")
 		e.warnOfDeletion(secret)
 		if !isPlaceholder {
-			e.reissued[derive.RefOf(secret)] = secret
+			e.reissued[secret.Ref()] = secret
 		}
 	case isPlaceholder && !isTLS:
 		e.edit(secret, "removed the placeholders "+strings.Join(ours, ", "), func(root *yaml.Node) bool {
@@ -83,7 +85,7 @@ func (e *editor) removeKeysFrom(secret *manifest.Object, filled []string) {
 
 // warnOfDeletion gives the step that keeps an object of a live release once it has left the manifests.
 // Flux would drop annotations that kubectl sets under its own name.
-func (e *editor) warnOfDeletion(o *manifest.Object) {
+func (e *editor) warnOfDeletion(o *model.Object) {
 	command := "kubectl"
 	if o.Namespace != "" {
 		command += " -n " + o.Namespace
@@ -95,7 +97,7 @@ func (e *editor) warnOfDeletion(o *manifest.Object) {
 }
 
 func (e *editor) refuseOtherWriters(secret ref.Ref) {
-	for _, r := range e.Rotators(secret) {
+	for _, r := range derive.Rotators(e.Chart, secret) {
 		e.refuse(problem.Invalid(r.Workload.String(), "it has %s, so it and Slipway would overwrite each other in Secret/%s", r.Setting, secret.Name).
 			Fix("switch that off in the chart's values, or switch the chart's cert-manager support on"))
 	}

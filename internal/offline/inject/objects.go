@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-k8s/slipway/internal/config"
+	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/rights"
 )
@@ -51,7 +52,7 @@ func (e *editor) add(j *job, others []byte) ([]byte, error) {
 	}
 	annotations := map[string]string{injectedAnnotation: "true"}
 	// In another wave than its workloads, the Job would wait for them or they for it.
-	for _, o := range e.workloads(func(config.Workload) bool { return true }) {
+	for _, o := range e.workloads(func(config.Workload, *model.Object) bool { return true }) {
 		if wave := o.Annotations[argoWave]; wave != "" {
 			annotations[argoWave] = wave
 		}

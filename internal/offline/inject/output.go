@@ -8,9 +8,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/offline/derive"
+	"go.yaml.in/yaml/v4"
+
+	"github.com/slipway-k8s/slipway/internal/offline/kit"
 	"github.com/slipway-k8s/slipway/internal/offline/lint"
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/offline/model"
+	"github.com/slipway-k8s/slipway/internal/offline/timeline"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/yamldoc"
 )
@@ -18,15 +22,23 @@ import (
 // piece is one document of the output.
 type piece struct {
 	text    []byte
-	objects []*manifest.Object
+	objects []*model.Object
 }
 
 // render writes the application's documents, split where Slipway's belong: after the Namespaces and
 // workloads, and before the webhook configurations. kubectl and Helm 3 apply them in that order.
 func (e *editor) render(documents []manifest.Document) (before, after []byte, err error) {
 	var pieces []piece
+	byNode := map[*yaml.Node]*model.Object{}
+	for _, o := range e.kept(e.Objects) {
+		byNode[o.Node] = o
+	}
 	for _, document := range documents {
-		more, err := e.piecesOf(document)
+		var kept []*model.Object
+		for _, o := range kit.Filter(document.Objects, func(o *manifest.Object) bool { return byNode[o.Node] != nil }) {
+			kept = append(kept, byNode[o.Node])
+		}
+		more, err := e.piecesOf(document, kept)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -34,10 +46,10 @@ func (e *editor) render(documents []manifest.Document) (before, after []byte, er
 	}
 	split := len(pieces)
 	for i, p := range slices.Backward(pieces) {
-		if slices.ContainsFunc(p.objects, func(o *manifest.Object) bool { return o.IsWorkload() || o.Is("", "Namespace") }) {
+		if slices.ContainsFunc(p.objects, func(o *model.Object) bool { return o.IsWorkload() || o.Is("", "Namespace") }) {
 			break
 		}
-		if slices.ContainsFunc(p.objects, func(o *manifest.Object) bool { return len(o.Webhooks) > 0 }) {
+		if slices.ContainsFunc(p.objects, func(o *model.Object) bool { return len(o.Webhooks) > 0 }) {
 			split = i
 		}
 	}
@@ -54,20 +66,20 @@ func join(pieces []piece) (stream []byte) {
 }
 
 // piecesOf keeps a document's bytes unless it has changed or is JSON, not all of which YAML can read.
-func (e *editor) piecesOf(document manifest.Document) ([]piece, error) {
-	touched := slices.ContainsFunc(document.Objects, func(o *manifest.Object) bool { return e.removed[o] || e.edited[o] != nil })
+func (e *editor) piecesOf(document manifest.Document, kept []*model.Object) ([]piece, error) {
+	touched := len(kept) < len(document.Objects) || slices.ContainsFunc(kept, func(o *model.Object) bool { return e.edited[o] != nil })
 	if len(document.Objects) == 0 && bytes.HasPrefix(document.Text, []byte("%")) {
 		return nil, nil // a directive, which cannot follow a ---
 	}
 	if !touched && !json.Valid(document.Text) {
-		return []piece{{document.Text, document.Objects}}, nil
+		return []piece{{document.Text, kept}}, nil
 	}
 	if document.HasOthers {
 		return nil, problem.Invalid(fmt.Sprintf("%s:%d", document.Source.File.Name, document.Source.Line),
 			"this document, or an item of it, has no apiVersion or no kind, and would be lost").Fix("give it both, or leave it out")
 	}
 	var pieces []piece
-	for _, o := range e.kept(document.Objects) {
+	for _, o := range kept {
 		node := e.edited[o]
 		if node == nil {
 			node = yamldoc.Copy(o.Node)
@@ -79,19 +91,19 @@ func (e *editor) piecesOf(document manifest.Document) ([]piece, error) {
 		if o.Source.Template != "" {
 			text = append([]byte("# Source: "+o.Source.Template+"\n"), text...)
 		}
-		pieces = append(pieces, piece{text, []*manifest.Object{o}})
+		pieces = append(pieces, piece{text, []*model.Object{o}})
 	}
 	return pieces, nil
 }
 
 // lint refuses output in which lint finds an error that the input did not have, and passes new warnings on.
-func (e *editor) lint() error {
+func (e *editor) lint(input []*manifest.Object) error {
 	type sighting struct {
 		rule       lint.Rule
 		kind, name string
 	}
 	known := map[sighting]lint.Severity{}
-	for _, finding := range lint.Check(e.Objects, lint.Options{For: lint.Installers(), Namespace: e.Home}) {
+	for _, finding := range lint.Check(input, lint.Options{For: timeline.Installers(), Namespace: e.Home}) {
 		for _, o := range finding.Objects {
 			if at := (sighting{finding.Rule, o.Kind, o.Name}); known[at] != lint.Error {
 				known[at] = finding.Severity
@@ -123,7 +135,7 @@ func (e *editor) lint() error {
 // warnOfHooks is for the output of helm template. Helm 4 marks what it gives a post-renderer, and Helm 3 gives it no hooks.
 func (e *editor) warnOfHooks() {
 	for _, o := range e.kept(e.Objects) {
-		isDeleteHook := slices.ContainsFunc(derive.Hooks(o), func(hook string) bool { return strings.HasSuffix(hook, "-delete") })
+		isDeleteHook := slices.ContainsFunc(o.HelmHooks(), func(hook string) bool { return strings.HasSuffix(hook, "-delete") })
 		if o.Pod != nil && isDeleteHook && o.Annotations["postrenderer.helm.sh/postrender-filename"] == "" {
 			e.warn(problem.Invalid(o.String(), "it is meant for helm uninstall, but kubectl and Flux would run it at once").
 				Fix("if they apply this output, switch that hook off in the chart's values"))

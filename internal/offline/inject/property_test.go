@@ -22,6 +22,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/offline/derive"
 	"github.com/slipway-k8s/slipway/internal/offline/lint"
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/offline/timeline"
 	"github.com/slipway-k8s/slipway/internal/test/apps"
 	"github.com/slipway-k8s/slipway/internal/test/configgen"
 	"github.com/slipway-k8s/slipway/internal/test/testenv"
@@ -181,7 +182,7 @@ func TestInjectingTwiceEqualsOnceAndLintFindsNothingNew(t *testing.T) {
 			t.Fatal(err)
 		}
 		found := map[string]bool{}
-		for _, f := range lint.Check(objects, lint.Options{For: lint.Installers(), Namespace: "prod"}) {
+		for _, f := range lint.Check(objects, lint.Options{For: timeline.Installers(), Namespace: "prod"}) {
 			for _, o := range f.Objects {
 				found[fmt.Sprint(f.Severity, " ", f.Rule, " ", o.Kind, "/", o.Name)] = true
 			}

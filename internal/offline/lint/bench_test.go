@@ -10,6 +10,8 @@ import (
 	"testing"
 	"testing/fstest"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/slipway-k8s/slipway/internal/test/testenv"
 )
 
@@ -35,7 +37,7 @@ func shapes() map[string]func(i int) files {
 			return chart(operator(i, "*", "objectSelector: {matchLabels: {app: "+name(i)+"}}"), job(name(i), hook("post-install"), ""))
 		},
 		"webhooks-that-see-nothing": func(i int) files {
-			return chart(operator(i, "stores", "namespaceSelector: {matchExpressions: [{key: "+namespaceNameLabel+", operator: NotIn, values: [prod]}]}"), store(name(i), ""))
+			return chart(operator(i, "stores", "namespaceSelector: {matchExpressions: [{key: "+corev1.LabelMetadataName+", operator: NotIn, values: [prod]}]}"), store(name(i), ""))
 		},
 		"slipway-jobs": func(i int) files {
 			return chart(strings.NewReplacer("name: slipway", "name: "+name(i), "server", name(i), "guard", name(i), "tls", name(i)).Replace(

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/test/testenv"
 )
 
@@ -77,9 +78,9 @@ func TestEveryWayToRunTheChartIsRecognisedAndClean(t *testing.T) {
 	checkRules(t, nil, rendered)
 
 	var modes []string
-	for _, job := range newWorld(parse(t, files{"-": rendered}), "").runners {
-		if job.slipway != nil {
-			modes = append(modes, job.slipway.mode)
+	for _, job := range model.New(parse(t, files{"-": rendered}), "").Runners {
+		if job.Slipway != nil {
+			modes = append(modes, job.Slipway.Mode)
 		}
 	}
 	if slices.Sort(modes); !slices.Equal(modes, []string{"prepare", "sync"}) {

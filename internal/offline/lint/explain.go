@@ -2,70 +2,43 @@ package lint
 
 import (
 	"fmt"
-	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/offline/kit"
+	"github.com/slipway-k8s/slipway/internal/offline/model"
+	"github.com/slipway-k8s/slipway/internal/offline/needs"
+	"github.com/slipway-k8s/slipway/internal/offline/timeline"
 )
 
-// explain turns an outcome into a verdict, if it does harm to that kind of need.
-func (t *timeline) explain(n *need, p provider, result outcome) (verdict, bool) {
-	if result == met || !t.harms(n, p, result) {
-		return verdict{}, false
+// unmetNeeds reports each need that a timeline misses. They can be many, so it does not collect them.
+func unmetNeeds(g *needs.Graph, t *timeline.Timeline, report func(verdict)) {
+	listed := map[*needs.Supply]bool{}
+	for miss := range g.Unmet(t) {
+		v, from := explain(t, miss.Need, miss.Provider, miss.Outcome), miss.Need.From
+		if !listed[from] {
+			listed[from], v.others = true, kit.Filter(from.Objects(), t.Applies)
+		}
+		report(v)
 	}
-	v := verdict{objects: []*object{n.user, p.object}, inferred: n.inferred, why: t.at(n.user) + " " + n.what}
+}
+
+func explain(t *timeline.Timeline, n *needs.Need, p needs.Provider, result needs.Outcome) verdict {
+	v := verdict{objects: []*model.Object{n.User, p.Object}, inferred: n.Inferred, why: t.At(n.User) + " " + n.What}
 	switch result {
-	case racing:
-		t.explainRace(&v, n, p)
-	case replaced:
+	case needs.Racing:
+		explainRace(t, &v, n, p)
+	case needs.Replaced:
 		v.rule, v.inferred = HookRecreated, true
-		v.why += fmt.Sprintf(", and each later upgrade or sync deletes %s and makes it again. %s", t.at(p.object), lossOf(p.object))
+		v.why += fmt.Sprintf(", and each later upgrade or sync deletes %s and makes it again. %s", t.At(p.Object), lossOf(p.Object))
 		v.fix = fmt.Sprintf("Remove the hook annotations from %s, and from the Jobs that need it. %s", p, adopt)
-	case deleted:
-		t.explainDeleted(&v, n, p)
+	case needs.Deleted:
+		explainDeleted(t, &v, n, p)
 	default:
-		t.explainLate(&v, n, p, result)
+		explainLate(t, &v, n, p, result)
 	}
-	return v.unless(n.doubt, p.namespaceDoubt(n.user.Namespace)), true
+	return v.unless(n.Doubt, p.NamespaceDoubt(n.User.Namespace))
 }
 
-func (t *timeline) harms(n *need, p provider, result outcome) bool {
-	switch {
-	case n.kind == admission, n.kind == awaited && result == deleted && t.operation == uninstall:
-		// The first matters only in a cycle. The second is a wait for the object to go.
-		return false
-	case result == racing && n.kind == schema:
-		// Upgrades tell, and the Job that creates the schema has nothing to do in them if there is another.
-		migrator, _ := p.migrator()
-		return t.operation == upgrade && (len(n.from.providers) == 1 || !p.setsUp(migrator))
-	case result == racing && n.kind == firstSchema:
-		return t.step(n.user) == t.step(p.object) && !slices.ContainsFunc(n.user.programs, program.waits) && t.isHook(n.user)
-	case result == racing:
-		return n.kind == connection && hasFewRetries(n.user)
-	case result == replaced && p.Is("", "ServiceAccount"):
-		return n.user.IsWorkload() && t.world.usesToken(n.user)
-	case result == replaced:
-		return p.Is("", "PersistentVolumeClaim") || isDatabase(p.object) && p.Kind != "Service" && n.kind == connection
-	case n.kind == schema && !n.patient:
-		// A migration after an upgrade, or for upgrades alone, is taken to be a second phase.
-		return result == late && t.operation == install && forInstall(p.object) && !t.isSetUpEarlier(p.object, n.user)
-	case result == skipped:
-		// Something else may do a Job's work on install, and what other hooks make is no part of the release.
-		return t.operation == install && t.engine == Helm && !p.outlasts() && n.kind != setting && hasAny(helmHooks(p.object), "pre-upgrade", "post-upgrade")
-	case n.kind == setting:
-		return result == late
-	}
-	return true
-}
-
-// forInstall passes over a hook that was written for upgrades alone, even where Argo CD runs it on a first sync.
-func forInstall(o *object) bool {
-	return hasAny(helmHooks(o), "pre-install", "post-install") || !hasAny(helmHooks(o), "pre-upgrade", "post-upgrade")
-}
-
-// hasFewRetries reports whether a Job gives up within seconds.
-func hasFewRetries(o *object) bool {
-	return o.IsJob() && o.Job.BackoffLimit != nil && *o.Job.BackoffLimit <= 1
-}
-
-func lossOf(o *object) string {
+func lossOf(o *model.Object) string {
 	switch o.Kind {
 	case "ServiceAccount":
 		return "The API server then refuses the tokens of the pods that are running."
@@ -75,80 +48,80 @@ func lossOf(o *object) string {
 	return "The database is then down, and loses whatever no claim of its own keeps."
 }
 
-func (t *timeline) explainRace(v *verdict, n *need, p provider) {
-	v.inferred, v.why = true, n.user.String()+" "+n.what
-	switch n.kind {
-	case firstSchema:
-		v.rule, v.fix = UpgradeBeforeBootstrap, t.bootstrapFirst(n.user, p.object)
+func explainRace(t *timeline.Timeline, v *verdict, n *needs.Need, p needs.Provider) {
+	v.inferred, v.why = true, n.User.String()+" "+n.What
+	switch n.Kind {
+	case needs.FirstSchema:
+		v.rule, v.fix = UpgradeBeforeBootstrap, bootstrapFirst(t, n.User, p.Object)
 		v.why += fmt.Sprintf(", and starts together with %s. On a first install it may find an empty database.", p)
 		return
-	case schema:
-		v.rule, v.objects = PodsRaceMigration, []*object{p.object, n.user}
+	case needs.Schema:
+		v.rule, v.objects = PodsRaceMigration, []*model.Object{p.Object, n.User}
 		v.why += fmt.Sprintf(", and nothing holds its pods back while %s runs. They may start on a half-made schema.", p)
 		v.fix = "Have the pods wait for the schema in an init container. " + useHold
 		return
 	}
 	v.rule = JobRacesServer
 	v.why += fmt.Sprintf(", and does not wait for it. Nothing makes sure that %s is ready by then, and with a backoffLimit of %d the Job fails if it is first.",
-		p, *n.user.Job.BackoffLimit)
+		p, *n.User.Job.BackoffLimit)
 	v.fix = "Have the Job wait for the server in an init container, or raise its backoffLimit. Slipway's databases section waits by itself."
-	if t.precedes(p.object, n.user) {
-		*v = v.unless(t.waitDoubt(p.object))
+	if t.Precedes(p.Object, n.User) {
+		*v = v.unless(t.WaitDoubt(p.Object))
 	}
 }
 
-func (t *timeline) explainDeleted(v *verdict, n *need, p provider) {
+func explainDeleted(t *timeline.Timeline, v *verdict, n *needs.Need, p needs.Provider) {
 	v.rule = NeedsDeletedObject
-	_, onSuccess := deletePolicy(p.object, t.engine)
+	_, onSuccess := timeline.DeletePolicy(p.Object, t.Engine)
 	switch {
-	case t.isHook(p.object) && onSuccess:
-		v.why += fmt.Sprintf(", but the installer deletes %s once it has succeeded.", t.at(p.object))
+	case t.IsHook(p.Object) && onSuccess:
+		v.why += fmt.Sprintf(", but the installer deletes %s once it has succeeded.", t.At(p.Object))
 		v.fix = fmt.Sprintf("Take hook-succeeded and HookSucceeded out of the delete policy of %s.", p)
-		if n.user.IsWorkload() && !p.IsJob() {
+		if n.User.IsWorkload() && !p.IsJob() {
 			v.fix = fmt.Sprintf("Remove the hook annotations from %s, and give any hook that needs it a copy under another name.", p)
 		} else if !p.IsJob() {
-			v.fix = fmt.Sprintf("Have %s run whenever %s does: add that hook to its own, with a lower weight.", p, n.user)
+			v.fix = fmt.Sprintf("Have %s run whenever %s does: add that hook to its own, with a lower weight.", p, n.User)
 		}
-	case t.operation == uninstall && !t.isHook(p.object):
+	case t.Operation == timeline.Uninstall && !t.IsHook(p.Object):
 		v.why += fmt.Sprintf(", but the uninstall has deleted %s by then.", p)
-		v.fix = fmt.Sprintf("Make %s a pre-delete hook. Or give it copies of what it needs, under other names, as post-delete hooks of a lower weight.", n.user)
+		v.fix = fmt.Sprintf("Make %s a pre-delete hook. Or give it copies of what it needs, under other names, as post-delete hooks of a lower weight.", n.User)
 	default:
 		v.why += fmt.Sprintf(", but its ttlSecondsAfterFinished deletes %s.", p)
 		v.fix = fmt.Sprintf("Remove ttlSecondsAfterFinished from %s.", p)
 	}
 	switch {
-	case n.user.IsWorkload():
+	case n.User.IsWorkload():
 		v.why += " No pod can start after that."
-	case t.operation == upgrade:
+	case t.Operation == timeline.Upgrade:
 		v.why += " An upgrade hangs."
 	}
-	if p.IsJob() && n.user.IsWorkload() {
+	if p.IsJob() && n.User.IsWorkload() {
 		v.fix += " Better, have the pods wait for what the Job does. " + useHold
 	}
 }
 
-func (t *timeline) explainLate(v *verdict, n *need, p provider, result outcome) {
-	hangs := []string{"A first install hangs.", "An upgrade hangs.", "An uninstall hangs."}[t.operation]
-	v.rule, v.fix = NeedsLaterObject, t.supplyEarlier(p.object, n.user)
+func explainLate(t *timeline.Timeline, v *verdict, n *needs.Need, p needs.Provider, result needs.Outcome) {
+	hangs := []string{"A first install hangs.", "An upgrade hangs.", "An uninstall hangs."}[t.Operation]
+	v.rule, v.fix = NeedsLaterObject, supplyEarlier(t, p.Object, n.User)
 	switch {
-	case n.user.slipway != nil && n.section != "":
-		v.rule, v.fix = SlipwayWrongWave, t.slipwayLater(n, p.object)
-	case p.slipway != nil:
-		v.rule, v.objects, v.fix = SlipwayWrongWave, []*object{p.object, n.user}, t.slipwayTogether(p.object, n.user)
-	case n.kind == firstSchema:
+	case n.User.Slipway != nil && n.Section != "":
+		v.rule, v.fix = SlipwayWrongWave, slipwayLater(t, n, p.Object)
+	case p.Slipway != nil:
+		v.rule, v.objects, v.fix = SlipwayWrongWave, []*model.Object{p.Object, n.User}, slipwayTogether(t, p.Object, n.User)
+	case n.Kind == needs.FirstSchema:
 		v.rule, hangs = UpgradeBeforeBootstrap, "The migration finds an empty database, and a first install fails."
-		v.fix = t.bootstrapFirst(n.user, p.object)
-		if !forInstall(n.user) {
+		v.fix = bootstrapFirst(t, n.User, p.Object)
+		if !n.User.ForInstall() {
 			hangs = "Argo CD runs upgrade hooks on a first sync too. " + hangs
 		}
 	case p.IsJob():
-		v.rule, v.objects, v.fix = JobRunsTooLate, []*object{p.object, n.user}, t.runEarlier(n, p.object)
+		v.rule, v.objects, v.fix = JobRunsTooLate, []*model.Object{p.Object, n.User}, runEarlier(t, n, p.Object)
 	}
-	if result == skipped {
-		v.why += fmt.Sprintf(", but Helm does not apply %s on install. %s", t.at(p.object), hangs)
-		v.fix = fmt.Sprintf("Add pre-install to the %s annotation of %s.", helmHook, p)
+	if result == needs.Skipped {
+		v.why += fmt.Sprintf(", but Helm does not apply %s on install. %s", t.At(p.Object), hangs)
+		v.fix = fmt.Sprintf("Add pre-install to the %s annotation of %s.", model.HelmHook, p)
 		return
 	}
-	v.why += fmt.Sprintf(", and the installer waits for it before it applies %s. %s", t.at(p.object), hangs)
-	*v = v.unless(t.waitDoubt(n.user))
+	v.why += fmt.Sprintf(", and the installer waits for it before it applies %s. %s", t.At(p.Object), hangs)
+	*v = v.unless(t.WaitDoubt(n.User))
 }

@@ -6,6 +6,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/offline/kit"
+	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/offline/model"
+	"github.com/slipway-k8s/slipway/internal/offline/timeline"
 )
 
 // maxObjects is how many objects a finding lists.
@@ -22,10 +27,10 @@ const (
 
 // Finding is one reason why an install will, or may, fail.
 type Finding struct {
-	Rule       Rule        `json:"rule"`
-	Severity   Severity    `json:"severity"`
-	Installers []Installer `json:"installers"`
-	Objects    []Location  `json:"objects"`
+	Rule       Rule                 `json:"rule"`
+	Severity   Severity             `json:"severity"`
+	Installers []timeline.Installer `json:"installers"`
+	Objects    []Location           `json:"objects"`
 	// More counts the objects that are not listed.
 	More int    `json:"more,omitempty"`
 	Why  string `json:"why"`
@@ -42,7 +47,7 @@ type Location struct {
 	Template  string `json:"template,omitempty"`
 }
 
-func (o *object) location() Location {
+func location(o *manifest.Object) Location {
 	return Location{o.Kind, o.Namespace, o.Name, o.Source.File.Name, o.Source.Line, o.Source.Template}
 }
 
@@ -51,9 +56,9 @@ func (o *object) location() Location {
 type verdict struct {
 	rule    Rule
 	topic   string
-	objects []*object
+	objects []*model.Object
 	// others are in the same position as one of the objects.
-	others          []*object
+	others          []*model.Object
 	why, doubt, fix string
 	// inferred makes it a warning.
 	inferred bool
@@ -61,20 +66,16 @@ type verdict struct {
 
 // unless turns the verdict into a warning if something leaves it open.
 func (v verdict) unless(doubts ...string) verdict {
-	if v.doubt = sentences(append([]string{v.doubt}, doubts...)...); v.doubt != "" {
+	if v.doubt = kit.Sentences(append([]string{v.doubt}, doubts...)...); v.doubt != "" {
 		v.inferred = true
 	}
 	return v
 }
 
-func sentences(all ...string) string {
-	return strings.Join(slices.DeleteFunc(all, func(s string) bool { return s == "" }), " ")
-}
-
 // lead is the verdict that speaks for a cause under one installer.
 type lead struct {
 	verdict
-	installer Installer
+	installer timeline.Installer
 }
 
 // cause is a set of verdicts. It keeps the first of the surest under each installer.
@@ -117,7 +118,7 @@ func (c *cause) offer(offered lead, addsObjects bool) {
 type listing struct {
 	rule   Rule
 	topic  string
-	object *object
+	object *model.Object
 }
 
 type findings struct {
@@ -134,14 +135,14 @@ func newFindings(ignore []Ignore) *findings {
 	return f
 }
 
-func (f *findings) add(v verdict, installer Installer) {
-	silenced := func(o *object) bool {
-		return f.ignored[Ignore{v.rule, strings.ToLower(o.Kind), o.Name}] || slices.Contains(words(strings.ToLower(o.Annotations[IgnoreAnnotation])), string(v.rule))
+func (f *findings) add(v verdict, installer timeline.Installer) {
+	silenced := func(o *model.Object) bool {
+		return f.ignored[Ignore{v.rule, strings.ToLower(o.Kind), o.Name}] || slices.Contains(model.Words(strings.ToLower(o.Annotations[IgnoreAnnotation])), string(v.rule))
 	}
 	if f.ignored[Ignore{Rule: v.rule}] || slices.ContainsFunc(v.objects, silenced) {
 		return
 	}
-	if !v.inferred && slices.ContainsFunc(v.objects, func(o *object) bool { return o.edited }) {
+	if !v.inferred && slices.ContainsFunc(v.objects, func(o *model.Object) bool { return o.Edited }) {
 		v = v.unless("A kustomize patch may change this: lint the output of kustomize build to be sure.")
 	}
 	c, known := &cause{order: len(f.listings)}, len(f.listings)
@@ -170,10 +171,10 @@ func unite(a, b *cause) *cause {
 }
 
 // finding returns the cause's words, and the objects that they name.
-func (c *cause) finding() (f Finding, named []*object) {
+func (c *cause) finding() (f Finding, named []*model.Object) {
 	f.Severity = Warning
 	slices.SortFunc(c.leads, func(a, b lead) int {
-		return slices.Index(Installers(), a.installer) - slices.Index(Installers(), b.installer)
+		return slices.Index(timeline.Installers(), a.installer) - slices.Index(timeline.Installers(), b.installer)
 	})
 	for _, l := range c.leads {
 		f.Rule, f.Installers, named = l.rule, append(f.Installers, l.installer), append(named, l.objects...)
@@ -181,7 +182,7 @@ func (c *cause) finding() (f Finding, named []*object) {
 			f.Severity = Error
 		}
 	}
-	f.Why = sentences(c.say(func(v verdict) string { return v.why }), c.say(func(v verdict) string { return v.doubt }))
+	f.Why = kit.Sentences(c.say(func(v verdict) string { return v.why }), c.say(func(v verdict) string { return v.doubt }))
 	if c.varied {
 		f.Why += " The other objects listed have the same cause."
 	}
@@ -206,13 +207,13 @@ func (c *cause) say(part func(verdict) string) string {
 			if under[rest] == nil {
 				texts = append(texts, rest)
 			}
-			under[rest] = append(under[rest], l.installer.title())
+			under[rest] = append(under[rest], l.installer.Title())
 		}
 	}
 	for i := 1; i < len(texts); i++ {
 		texts[i] = "(" + strings.Join(under[texts[i]], ", ") + ") " + texts[i]
 	}
-	return sentences(texts...)
+	return kit.Sentences(texts...)
 }
 
 // list also joins the causes that differ only in their objects.
@@ -225,7 +226,7 @@ func (f *findings) list() []Finding {
 	var all []Finding
 	byCause, byWords, listed := map[*cause]int{}, map[[sha256.Size]byte]int{}, map[entry]bool{}
 	for _, at := range f.listings {
-		c, objects := f.causes[at].root(), []*object{at.object}
+		c, objects := f.causes[at].root(), []*model.Object{at.object}
 		i, known := byCause[c]
 		if !known {
 			finding, named := c.finding()
@@ -239,7 +240,7 @@ func (f *findings) list() []Finding {
 			switch e := (entry{i, o.Source.Line, o.Source.File.Name, o.Namespace, o.String()}); {
 			case listed[e]:
 			case len(all[i].Objects) < maxObjects:
-				listed[e], all[i].Objects = true, append(all[i].Objects, o.location())
+				listed[e], all[i].Objects = true, append(all[i].Objects, location(&o.Object))
 			default:
 				listed[e], all[i].More = true, all[i].More+1
 			}

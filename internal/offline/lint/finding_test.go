@@ -12,6 +12,8 @@ import (
 
 	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
 	"github.com/xeipuuv/gojsonschema"
+
+	"github.com/slipway-k8s/slipway/internal/offline/timeline"
 )
 
 func TestOneCauseIsOneFinding(t *testing.T) {
@@ -40,7 +42,7 @@ func TestIgnore(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return Options{For: []Installer{Flux}, Ignore: []Ignore{ignore}}
+		return Options{For: []timeline.Installer{timeline.Flux}, Ignore: []Ignore{ignore}}
 	}
 	two := plainFile(job("a", "", ""), job("b", "", ""))
 	run(t, []testCase{

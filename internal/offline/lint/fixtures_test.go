@@ -12,6 +12,8 @@ import (
 	gocmp "github.com/google/go-cmp/cmp"
 
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/offline/model"
+	"github.com/slipway-k8s/slipway/internal/offline/timeline"
 )
 
 // A test names its files by their paths in a repository. "-" is rendered input.
@@ -76,7 +78,7 @@ func parse(t testing.TB, input files) []*manifest.Object {
 
 func lines(want ...string) []string { return want }
 
-func only(installers ...Installer) Options { return Options{For: installers} }
+func only(installers ...timeline.Installer) Options { return Options{For: installers} }
 
 func plainFile(documents ...string) files { return files{"app.yaml": join(documents...)} }
 
@@ -112,9 +114,9 @@ func mounts(secret string) string {
 	return "containers: [{image: app, volumeMounts: [{name: v}]}], volumes: [{name: v, secret: {secretName: " + secret + "}}]"
 }
 
-func hook(names string) string { return helmHook + ": " + strconv.Quote(names) }
+func hook(names string) string { return model.HelmHook + ": " + strconv.Quote(names) }
 
-func wave(n int) string { return argoWave + ": " + strconv.Quote(strconv.Itoa(n)) }
+func wave(n int) string { return model.ArgoWave + ": " + strconv.Quote(strconv.Itoa(n)) }
 
 // webhook is the configuration "guard", which calls Service/server when such a resource is created.
 func webhook(annotations, resource, settings string) string {
@@ -142,7 +144,7 @@ const certificates = "ca: {secret: ca}\ncertificates: [{secret: tls, services: [
 func slipway(annotations, mode, config string) string {
 	return join(
 		doc("v1", "ConfigMap", "slipway", annotations, "data: {slipway.yaml: "+strconv.Quote("apiVersion: slipway/v1\n"+config)+"}"),
-		job("slipway-r1", "kustomize.toolkit.fluxcd.io/force: enabled, "+cmp.Or(annotations, argoHook+": Sync"),
+		job("slipway-r1", "kustomize.toolkit.fluxcd.io/force: enabled, "+cmp.Or(annotations, model.ArgoHook+": Sync"),
 			"containers: [{args: [run, -f, /etc/slipway.yaml, --mode, "+mode+"], volumeMounts: [{name: c}]}], volumes: [{name: c, configMap: {name: slipway}}]"),
 	)
 }
@@ -161,7 +163,7 @@ func noNamespace(documents string) string {
 }
 
 func weighted(events string, weight int) string {
-	return fmt.Sprintf("%s, %s: '%d'", hook(events), helmWeight, weight)
+	return fmt.Sprintf("%s, %s: '%d'", hook(events), model.HelmWeight, weight)
 }
 
 // shell is the command of a container that runs a script.

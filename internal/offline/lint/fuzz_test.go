@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/offline/timeline"
 )
 
 // FuzzCheck takes any input that the reader accepts through every rule.
@@ -15,7 +16,7 @@ func FuzzCheck(f *testing.F) {
 	f.Fuzz(func(t *testing.T, root, folder string) {
 		first, _ := manifest.Parse(manifest.File{Path: "/repo/a.yaml"}, []byte(root))
 		second, _ := manifest.Parse(manifest.File{Path: "/repo/app/a.yaml"}, []byte(folder))
-		found := Check(append(first, second...), Options{For: Installers()})
+		found := Check(append(first, second...), Options{For: timeline.Installers()})
 		for _, finding := range found {
 			if finding.Why == "" || finding.Fix == "" || len(finding.Objects) == 0 || len(finding.Installers) == 0 {
 				t.Errorf("a finding is not whole: %+v", finding)

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/slipway-k8s/slipway/internal/offline/timeline"
 )
 
 func atPath(name, source, path string) string {
@@ -74,10 +76,10 @@ func TestChartsOfAGroup(t *testing.T) {
 
 func TestForLeavesOutFlux(t *testing.T) {
 	objects := parse(t, files{"flux.yaml": kustomization("app", ""), "app/a.yaml": store("main", "")})
-	if gaps := Gaps(objects, Helm); len(gaps) != 1 || gaps[0].Why != "what Kustomization/app applies was not checked" {
+	if gaps := Gaps(objects, timeline.Helm); len(gaps) != 1 || gaps[0].Why != "what Kustomization/app applies was not checked" {
 		t.Errorf("for Helm: got %v", gaps)
 	}
-	if gaps := Gaps(objects, Helm, Flux); len(gaps) != 0 {
+	if gaps := Gaps(objects, timeline.Helm, timeline.Flux); len(gaps) != 0 {
 		t.Errorf("for both: got %v", gaps)
 	}
 }

@@ -3,6 +3,8 @@ package lint
 import (
 	"strings"
 	"testing"
+
+	"github.com/slipway-k8s/slipway/internal/offline/model"
 )
 
 func TestHold(t *testing.T) {
@@ -36,7 +38,7 @@ func TestHold(t *testing.T) {
 		{name: "another namespace", input: chart(strings.Replace(web, "prod", "other", 1), slipway("", "sync", holdV2+db)), want: never("")},
 		{name: "no Job at all", input: chart(web), want: lines("warning hold-never-released [argocd helm] Deployment/web")},
 		{name: "no database input", input: chart(web, slipway("", "sync", holdV2+db+"workloads: [{ref: Deployment/web, databases: []}]")), want: never(" Job/slipway-r1")},
-		{name: "a Job in a later wave", input: chart(web, slipway(argoHook+": PostSync", "sync", config)), want: lines("error slipway-wrong-wave [argocd] Job/slipway-r1 Deployment/web")},
+		{name: "a Job in a later wave", input: chart(web, slipway(model.ArgoHook+": PostSync", "sync", config)), want: lines("error slipway-wrong-wave [argocd] Job/slipway-r1 Deployment/web")},
 
 		{name: "nothing is held", input: chart(deployment("web", "", "containers: [{image: app}]"), sync), want: lines("warning pods-race-migration [argocd helm] Job/slipway-r1 Deployment/web")},
 		{name: "one of two is", want: lines("warning pods-race-migration [argocd helm] Job/slipway-r1 Deployment/worker"),

@@ -1,58 +1,41 @@
 // Package lint finds install deadlocks in rendered manifests. It does no I/O.
 //
-// It sorts the objects into releases (world.go), and lists what each needs and
-// what provides that (need.go and needs_*.go). A timeline says when one
-// installer applies, replaces and deletes each object in one operation. A need
-// that a timeline does not meet in time is a finding, and so is a cycle of
-// needs. The files rule_*.go judge admission, CRDs and single objects on the same timelines.
+// A rule is a function from a timeline, which holds the model of the chart, to verdicts. The files rule_*.go have
+// them, and explain.go puts the needs that a timeline misses into words. finding.go joins verdicts of one cause.
 package lint
 
 import (
-	"slices"
-	"strings"
-
+	"github.com/slipway-k8s/slipway/internal/offline/kit"
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/offline/model"
+	"github.com/slipway-k8s/slipway/internal/offline/needs"
+	"github.com/slipway-k8s/slipway/internal/offline/timeline"
 )
-
-// Installer is a tool that applies manifests.
-type Installer string
-
-// The installers. Helm stands for both of its versions, and Helm3 leaves out what only Helm 4 does.
-const (
-	ArgoCD Installer = "argocd"
-	Helm   Installer = "helm"
-	Flux   Installer = "flux"
-	Helm3  Installer = "helm3"
-)
-
-// Installers lists them all, in the order in which findings name them.
-func Installers() []Installer { return []Installer{ArgoCD, Helm, Flux, Helm3} }
-
-func (i Installer) title() string {
-	return map[Installer]string{ArgoCD: "Argo CD", Helm: "Helm", Flux: "Flux", Helm3: "Helm 3"}[i]
-}
 
 // Options say how the manifests will be installed.
 type Options struct {
 	// For lists the installers to check. If it is empty, the manifests decide.
-	For []Installer
+	For []timeline.Installer
 	// Namespace is where objects go that name none. It may be empty.
 	Namespace string
 	Ignore    []Ignore
 }
 
 // A check judges one timeline for what is not a need.
-type check func(*timeline) []verdict
+type check func(*timeline.Timeline) []verdict
 
-func checks(op operation) []check {
+func checks(g *needs.Graph, op timeline.Operation) []check {
+	withNeeds := func(rule func(*needs.Graph, *timeline.Timeline) []verdict) check {
+		return func(t *timeline.Timeline) []verdict { return rule(g, t) }
+	}
 	switch op {
-	case install:
+	case timeline.Install:
 		return []check{
-			cycles, holds, jobNeverEnds,
-			webhookBlocksOwnPods, webhookBlocksBootstrap, webhookBlocksObject, resourceBeforeWebhook,
+			withNeeds(cycles), holds, jobNeverEnds,
+			webhookBlocksOwnPods, webhookBlocksBootstrap, withNeeds(webhookBlocksObject), resourceBeforeWebhook,
 			crdTwoOwners, resourceBeforeCRD, certManagerAssumed, slipwayInvalidConfig, slipwayMissingObject,
 		}
-	case upgrade:
+	case timeline.Upgrade:
 		return []check{
 			jobImmutable, jobTTL, jobNameChanges, jobNeverEnds, webhookBlocksHook,
 			placeholderCABundle, placeholderSecret, certificateFromTemplate,
@@ -63,12 +46,13 @@ func checks(op operation) []check {
 
 // Check returns the findings, errors first.
 func Check(objects []*manifest.Object, options Options) []Finding {
-	w, found := newWorld(objects, options.Namespace), newFindings(options.Ignore)
-	for _, r := range w.releases {
-		for _, installer := range r.installers(options.For) {
-			for t := range timelines(w, r, installer) {
-				unmetNeeds(t, func(v verdict) { found.add(v, installer) })
-				for _, check := range checks(t.operation) {
+	chart, found := model.New(objects, options.Namespace), newFindings(options.Ignore)
+	g := needs.New(chart)
+	for _, r := range chart.Releases {
+		for _, installer := range timeline.Choose(r, options.For) {
+			for t := range timeline.Of(chart, r, installer) {
+				unmetNeeds(g, t, func(v verdict) { found.add(v, installer) })
+				for _, check := range checks(g, t.Operation) {
 					for _, v := range check(t) {
 						found.add(v, installer)
 					}
@@ -81,41 +65,5 @@ func Check(objects []*manifest.Object, options Options) []Finding {
 
 // Errors counts the findings that are certain.
 func Errors(all []Finding) int {
-	return len(filter(all, func(f Finding) bool { return f.Severity == Error }))
-}
-
-// installers returns those of the wanted installers that may apply the release.
-func (r *release) installers(wanted []Installer) []Installer {
-	possible := Installers()
-	if r.owner != nil {
-		possible = []Installer{Flux}
-	} else if len(wanted) == 0 {
-		return likelyInstallers(r.Objects)
-	}
-	return filter(possible, func(i Installer) bool { return len(wanted) == 0 || slices.Contains(wanted, i) })
-}
-
-// likelyInstallers leaves out the installers that the manifests were plainly not written for.
-func likelyInstallers(objects []*object) []Installer {
-	var argo, helm, flux bool
-	for _, o := range objects {
-		helm = helm || o.Source.Template != "" || o.Annotations[helmHook] != ""
-		flux = flux || strings.HasSuffix(o.Group, ".toolkit.fluxcd.io")
-		for key := range o.Annotations {
-			argo = argo || strings.HasPrefix(key, "argocd.argoproj.io/")
-			// Slipway sets substitute whatever the installer.
-			flux = flux || strings.HasPrefix(key, fluxPrefix) && key != fluxPrefix+"substitute"
-		}
-	}
-	switch {
-	case helm:
-		return []Installer{ArgoCD, Helm}
-	case argo && flux:
-		return []Installer{ArgoCD, Flux}
-	case argo:
-		return []Installer{ArgoCD}
-	case flux:
-		return []Installer{Flux}
-	}
-	return []Installer{ArgoCD, Helm, Flux}
+	return len(kit.Filter(all, func(f Finding) bool { return f.Severity == Error }))
 }

@@ -1,6 +1,10 @@
 package lint
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/slipway-k8s/slipway/internal/offline/timeline"
+)
 
 // Each way to be given a database's address must be found, whether the database comes later or at the same time.
 func TestAddresses(t *testing.T) {
@@ -37,7 +41,7 @@ func TestAddresses(t *testing.T) {
 					want: lines("warning needs-later-object [argocd helm] Job/a Service/store Deployment/store")},
 				{name: "together", input: chart(given, database(""), once), want: lines("warning job-races-server [argocd helm] Job/a-r1 Deployment/store")},
 				{name: "with retries", input: chart(given, database(""), job("a-r1", "", pod))},
-				{name: "an earlier wave", input: chart(given, database(wave(-1)), once), options: only(ArgoCD)},
+				{name: "an earlier wave", input: chart(given, database(wave(-1)), once), options: only(timeline.ArgoCD)},
 			})
 		})
 	}
@@ -94,7 +98,7 @@ func TestMigrations(t *testing.T) {
 		{name: "a message", input: chart(web, migration("a-r1", "", "echo 'migrations are done'; app warm"))},
 		{name: "their own image pings the server", input: chart(beside, deployment("web", "", after("image: app, "+shell("until pg_isready; do sleep 1; done")))), want: race},
 		{name: "they look for a table", input: chart(beside, deployment("web", "", after(shell("until mysql -e 'describe users'; do sleep 1; done"))))},
-		{name: "under Flux", input: plainFile(web, beside), options: only(Flux), want: lines("warning pods-race-migration [flux] Job/a-r1 Deployment/web")},
+		{name: "under Flux", input: plainFile(web, beside), options: only(timeline.Flux), want: lines("warning pods-race-migration [flux] Job/a-r1 Deployment/web")},
 		{name: "the pods wait only for the server", input: chart(database(""), beside, deployment("web", "", after(shell("until pg_isready -h store; do sleep 1; done")))), want: race},
 		{name: "the pods check the schema", input: chart(checks, beside)},
 		{name: "with SQL", input: chart(beside, deployment("web", "", after(shell("until psql -c 'select 1 from schema_migrations'; do sleep 1; done"))))},

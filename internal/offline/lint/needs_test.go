@@ -4,6 +4,9 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/slipway-k8s/slipway/internal/offline/model"
+	"github.com/slipway-k8s/slipway/internal/offline/timeline"
 )
 
 // Each way to wait for a Job must be found, whichever way the Job then fails the pods.
@@ -38,7 +41,7 @@ func TestWaitsForAJob(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			run(t, []testCase{
 				{name: "kept", input: with(job("seed", hook("pre-install"), ""))},
-				{name: "deleted", input: with(job("seed", hook("pre-install")+", "+helmDelete+": 'before-hook-creation, hook-succeeded'", "")),
+				{name: "deleted", input: with(job("seed", hook("pre-install")+", "+model.HelmDelete+": 'before-hook-creation, hook-succeeded'", "")),
 					want: lines("warning needs-deleted-object [argocd helm] Deployment/web Job/seed")},
 				{name: "late", input: with(job("seed", hook("post-install"), "")), want: lines("warning job-runs-too-late [argocd helm] Job/seed Deployment/web")},
 			})
@@ -48,11 +51,11 @@ func TestWaitsForAJob(t *testing.T) {
 	run(t, []testCase{
 		{name: "a TTL", input: chart(web, doc("batch/v1", "Job", "seed", hook("pre-install"), "spec: {ttlSecondsAfterFinished: 60}")),
 			want: lines("warning needs-deleted-object [argocd helm] Deployment/web Job/seed"), says: lines("Remove ttlSecondsAfterFinished")},
-		{name: "Argo CD's policy", input: plainFile(web, job("seed", argoHook+": Sync, "+argoDelete+": HookSucceeded", "")),
+		{name: "Argo CD's policy", input: plainFile(web, job("seed", model.ArgoHook+": Sync, "+model.ArgoDelete+": HookSucceeded", "")),
 			want: lines("warning needs-deleted-object [argocd] Deployment/web Job/seed")},
 		{name: "a hook for upgrades alone", input: chart(web, job("seed", hook("pre-upgrade"), "")),
 			want: lines("warning job-runs-too-late [helm] Job/seed Deployment/web"), says: lines("Helm does not apply Job/seed")},
-		{name: "a later wave", input: plainFile(web, job("seed", argoHook+": Sync, "+wave(1), "")), want: lines("warning job-runs-too-late [argocd] Job/seed Deployment/web")},
+		{name: "a later wave", input: plainFile(web, job("seed", model.ArgoHook+": Sync, "+wave(1), "")), want: lines("warning job-runs-too-late [argocd] Job/seed Deployment/web")},
 		{name: "in another namespace", input: chart(deployment("web", "", after(shell("kubectl wait -n other job/seed"))), job("seed", hook("post-install"), ""))},
 		{name: "only if it is there", input: chart(deployment("web", "", after(shell("kubectl wait job/seed || true"))), job("seed", hook("post-install"), ""))},
 		{name: "if it finds it", input: chart(deployment("web", "", after(shell("if kubectl get job seed; then\nkubectl wait job/seed\nfi"))), job("seed", hook("post-install"), ""))},
@@ -141,8 +144,8 @@ func TestRights(t *testing.T) {
 			strings.ReplaceAll(rbac("read", early, "resources: [pods], verbs: [get]"), "Account, name: read", "Account, name: keys"))},
 		{name: "an unknown program with its own account", input: chart(account, hookJob("containers: [{image: tool}]"), rbac("keys", "", write)), want: late},
 		{name: "the application's account", input: chart(account, hookJob("containers: [{image: tool}]"), rbac("keys", "", write), deployment("web", "", "serviceAccountName: keys")),
-			options: only(Helm)},
-		{name: "unless it calls the API server", options: only(Helm), want: lines("warning needs-later-object [helm] Job/init RoleBinding/keys Role/keys"),
+			options: only(timeline.Helm)},
+		{name: "unless it calls the API server", options: only(timeline.Helm), want: lines("warning needs-later-object [helm] Job/init RoleBinding/keys Role/keys"),
 			input: chart(account, hookJob(runs("curl https://kubernetes.default.svc/api")), rbac("keys", "", write), deployment("web", "", "serviceAccountName: keys"))},
 		{name: "no token", input: chart(account, hookJob("automountServiceAccountToken: false"), rbac("keys", "", write))},
 		{name: "a PriorityClass", input: chart(job("init", hook("pre-install"), "priorityClassName: high"), doc("scheduling.k8s.io/v1", "PriorityClass", "high", "", "")),
@@ -151,20 +154,20 @@ func TestRights(t *testing.T) {
 }
 
 func TestDeletedAndReplaced(t *testing.T) {
-	account, cleaned := "serviceAccountName: keys", ", "+helmDelete+": hook-succeeded"
+	account, cleaned := "serviceAccountName: keys", ", "+model.HelmDelete+": hook-succeeded"
 	both, rule := weighted("pre-install,pre-upgrade", -1), "resources: [secrets], verbs: [delete]"
 	sweep := job("sweep", hook("post-delete"), account)
 	run(t, []testCase{
 		{name: "a Secret after an uninstall", input: chart(job("sweep", hook("post-delete"), mounts("db")), core("Secret", "db", "")),
 			want: lines("error needs-deleted-object [argocd helm] Job/sweep Secret/db")},
-		{name: "Argo CD's own hook", input: plainFile(job("sweep", argoHook+": PostDelete", account), core("ServiceAccount", "keys", "")),
+		{name: "Argo CD's own hook", input: plainFile(job("sweep", model.ArgoHook+": PostDelete", account), core("ServiceAccount", "keys", "")),
 			want: lines("error needs-deleted-object [argocd] Job/sweep ServiceAccount/keys")},
 		{name: "only its rights", input: chart(sweep, core("ServiceAccount", "keys", weighted("post-delete", -1)), rbac("keys", "", rule)),
 			want: lines("warning needs-deleted-object [argocd helm] Job/sweep RoleBinding/keys Role/keys")},
 		{name: "its database", input: chart(job("sweep", hook("post-delete"), runs("psql -h store -c drop")), database("")),
 			want: lines("warning needs-deleted-object [argocd helm] Job/sweep Service/store Deployment/store")},
 		{name: "it waits for the release to go", input: chart(job("sweep", hook("post-delete"), runs("while kubectl get deploy/server; do sleep 1; done")), server(""))},
-		{name: "kept", input: chart(sweep, core("ServiceAccount", "keys", helmKeep+": keep"))},
+		{name: "kept", input: chart(sweep, core("ServiceAccount", "keys", model.HelmKeep+": keep"))},
 		{name: "a hook that an install left", input: chart(sweep, core("ServiceAccount", "keys", hook("pre-install")))},
 		{name: "a pre-delete hook of a higher weight", input: chart(job("sweep", hook("pre-delete"), account), core("ServiceAccount", "keys", weighted("pre-delete", 1))),
 			want: lines("error needs-later-object [helm] Job/sweep ServiceAccount/keys"), says: lines("An uninstall hangs")},
@@ -174,7 +177,7 @@ func TestDeletedAndReplaced(t *testing.T) {
 		{name: "Helm cleans up after each phase", input: chart(job("a", hook("post-install"), account), core("ServiceAccount", "keys", both+cleaned)),
 			want: lines("error needs-deleted-object [helm] Job/a ServiceAccount/keys")},
 		{name: "a hook of both phases", input: chart(job("a", hook("post-install"), account), core("ServiceAccount", "keys", weighted("pre-install,post-install", -1)+cleaned))},
-		{name: "which is gone between them", input: chart(job("a-r1", "", account), core("ServiceAccount", "keys", weighted("pre-install,post-install", -1)+cleaned)), options: only(Helm),
+		{name: "which is gone between them", input: chart(job("a-r1", "", account), core("ServiceAccount", "keys", weighted("pre-install,post-install", -1)+cleaned)), options: only(timeline.Helm),
 			want: lines("error needs-deleted-object [helm] Job/a-r1 ServiceAccount/keys")},
 		{name: "gone by the upgrade", input: chart(job("a", hook("pre-install,pre-upgrade"), account), core("ServiceAccount", "keys", weighted("pre-install", -1)+cleaned)),
 			want: lines("error needs-deleted-object [helm] Job/a ServiceAccount/keys"), says: lines("An upgrade hangs")},

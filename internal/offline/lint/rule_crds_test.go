@@ -1,6 +1,8 @@
 package lint
 
-import "testing"
+import (
+	"testing"
+)
 
 const crdRef = "CustomResourceDefinition/stores.app.test"
 

@@ -1,6 +1,8 @@
 package lint
 
-import "testing"
+import (
+	"testing"
+)
 
 func TestJobNameChanges(t *testing.T) {
 	var cases []testCase

@@ -4,6 +4,8 @@ import (
 	"encoding/base64"
 	"strings"
 	"testing"
+
+	"github.com/slipway-k8s/slipway/internal/offline/timeline"
 )
 
 func TestPlaceholderCABundle(t *testing.T) {
@@ -23,7 +25,7 @@ func TestPlaceholderCABundle(t *testing.T) {
 		{name: "a certificate", input: plainFile(bundle(base64.StdEncoding.EncodeToString([]byte("-----BEGIN CERTIFICATE-----"))))},
 		{name: "a variable", input: plainFile(bundle(`"${CA}"`))},
 		{name: "a URL with public roots", input: plainFile(strings.Replace(bundle(`""`), "service: {name: server, namespace: prod}", "url: 'https://a.test'", 1))},
-		{name: "Argo CD is told to keep it", input: plainFile(bundle("Cg=="), application("RespectIgnoreDifferences=true")), options: only(ArgoCD)},
+		{name: "Argo CD is told to keep it", input: plainFile(bundle("Cg=="), application("RespectIgnoreDifferences=true")), options: only(timeline.ArgoCD)},
 		{name: "only to hide it", input: plainFile(bundle("Cg=="), application("")), want: all},
 		{name: "an APIService", input: chart(doc("apiregistration.k8s.io/v1", "APIService", "v1.a", "", "spec: {service: {name: a}, caBundle: Cg==}")),
 			want: lines("error placeholder-ca-bundle [argocd helm] APIService/v1.a"), says: lines(`".spec.caBundle"`)},

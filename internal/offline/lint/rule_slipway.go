@@ -2,24 +2,26 @@ package lint
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/agnivade/levenshtein"
 
+	"github.com/slipway-k8s/slipway/internal/offline/kit"
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/offline/model"
+	"github.com/slipway-k8s/slipway/internal/offline/timeline"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/ref"
 )
 
-func slipwayInvalidConfig(t *timeline) []verdict {
+func slipwayInvalidConfig(t *timeline.Timeline) []verdict {
 	var verdicts []verdict
-	for _, job := range t.slipwayJobs() {
-		if job.hasVariables && t.engine == Flux {
+	for _, job := range t.SlipwayJobs() {
+		if job.HasVariables && t.Engine == timeline.Flux {
 			continue
 		}
-		for _, mistake := range problem.All(job.mistakes) {
+		for _, mistake := range problem.All(job.Mistakes) {
 			v := verdict{
-				rule: SlipwayInvalidConfig, topic: mistake.Error(), objects: []*object{job.configMap, job.object},
+				rule: SlipwayInvalidConfig, topic: mistake.Error(), objects: []*model.Object{job.ConfigMap, job.Object},
 				why: fmt.Sprintf("The Job will exit 2: %v.", mistake), fix: mistake.Hint,
 			}
 			if v.fix == "" {
@@ -34,26 +36,27 @@ func slipwayInvalidConfig(t *timeline) []verdict {
 // slipwayMissingObject finds names in a config that match nothing in the
 // manifests. It passes over what others usually make, and over input that
 // plainly is not the whole application.
-func slipwayMissingObject(t *timeline) []verdict {
-	w := t.world
-	if !w.isWhole {
+func slipwayMissingObject(t *timeline.Timeline) []verdict {
+	chart := t.Chart
+	if !chart.IsWhole {
 		return nil
 	}
 	var verdicts []verdict
-	for _, job := range t.slipwayJobs() {
-		made := job.makes()
-		for _, m := range job.ownParts() {
-			if len(w.matches(job, m)) > 0 || made[m.ref] || !manifest.SameNamespace(m.ref.Namespace, job.Namespace) {
+	for _, job := range t.SlipwayJobs() {
+		made := job.Makes()
+		for _, m := range job.OwnParts() {
+			if len(chart.Matches(job, m)) > 0 || made[m.Ref] || !manifest.SameNamespace(m.Ref.Namespace, job.Namespace) {
 				continue
 			}
-			name := m.ref.In("")
+			name := m.Ref.In("")
 			v := verdict{
-				rule: SlipwayMissingObject, topic: name.String(), objects: []*object{job.object}, inferred: true,
-				why: fmt.Sprintf("The config names %s under %s, but the manifests do not have it. Unless something else makes it, the run cannot succeed.", name, m.section),
+				rule: SlipwayMissingObject, topic: name.String(), objects: []*model.Object{job.Object}, inferred: true,
+				why: fmt.Sprintf("The config names %s under %s, but the manifests do not have it. Unless something else makes it, the run cannot succeed.", name, m.Section),
 				fix: fmt.Sprintf("Correct the name. If something else makes it, annotate the Job with %s: %s.", IgnoreAnnotation, SlipwayMissingObject),
 			}
-			if near := w.nearest(m.ref); near != nil {
-				v.fix = fmt.Sprintf("Did you mean %s? %s", near, v.fix)
+			// Each search is a pass over the kind, so only the first get one.
+			if len(verdicts) < 100 {
+				v.fix = kit.Sentences(nearest(chart, m.Ref), v.fix)
 			}
 			verdicts = append(verdicts, v)
 		}
@@ -61,42 +64,16 @@ func slipwayMissingObject(t *timeline) []verdict {
 	return verdicts
 }
 
-// ownParts lists the objects that a config takes to be parts of the application.
-func (j *slipwayJob) ownParts() []mention {
-	parts := filter(j.awaited(), func(m mention) bool {
-		return !m.foreign && slices.Contains([]string{"workloads", "caBundles", "from"}, m.section)
-	})
-	if j.mode != "sync" {
-		return parts
-	}
-	for _, cert := range j.config.Certificates {
-		for _, service := range cert.Services {
-			parts = append(parts, mention{section: "certificates", ref: j.resolve(ref.Service.Named(cert.Namespace, service))})
-		}
-	}
-	for _, o := range j.config.Objects {
-		for _, webhook := range o.BypassWebhooks {
-			parts = append(parts, j.mention("bypassWebhooks", webhook)...)
-		}
-	}
-	return parts
-}
-
-// nearest returns the object of the same kind whose name is most alike, if any is close.
-func (w *world) nearest(r ref.Ref) *object {
+// nearest suggests the object of the same kind whose name is most alike, if any is close.
+func nearest(chart *model.Chart, r ref.Ref) (question string) {
 	const longestName = 253
-	// Each search is a pass over the kind, so only the first get one.
-	if w.searches++; w.searches > 100 {
-		return nil
-	}
-	var best *object
 	least := len(r.Name)/2 + 1
-	for _, o := range w.OfResource(r.Resource.Group, r.Resource.Plural, "") {
+	for _, o := range chart.OfResource(r.Resource.Group, r.Resource.Plural, "") {
 		if len(o.Name) <= longestName {
 			if distance := levenshtein.ComputeDistance(o.Name, r.Name); distance < least {
-				best, least = o, distance
+				question, least = fmt.Sprintf("Did you mean %s?", o), distance
 			}
 		}
 	}
-	return best
+	return question
 }

@@ -3,11 +3,14 @@ package lint
 import (
 	"strings"
 	"testing"
+
+	"github.com/slipway-k8s/slipway/internal/offline/model"
+	"github.com/slipway-k8s/slipway/internal/offline/timeline"
 )
 
 func TestSlipwayJob(t *testing.T) {
 	config := certificates + "workloads: [Deployment/server]\n"
-	synced := func(n int) string { return argoHook + ": Sync, " + wave(n) }
+	synced := func(n int) string { return model.ArgoHook + ": Sync, " + wave(n) }
 	wrong := func(installers, object string) []string {
 		return lines("error slipway-wrong-wave [" + installers + "] Job/slipway-r1 " + object)
 	}
@@ -44,12 +47,12 @@ func TestSlipwayJob(t *testing.T) {
 			input: chart(service("db", ""), slipway(hook("pre-install"), "prepare", "databases: [{name: a, sql: {}, connection: {url: 'postgres://a@db:5432/a'}}]"))},
 		{name: "a hook that needs its Secret", input: chart(job("a", hook("pre-install"), mounts("tls")), slipway("", "sync", certificates)),
 			want: wrong("argocd helm", "Job/a"), says: lines("preInstall.enabled")},
-		{name: "and a prepare Job that Helm does not run on install", options: only(Helm), want: wrong("helm", "Job/a"),
+		{name: "and a prepare Job that Helm does not run on install", options: only(timeline.Helm), want: wrong("helm", "Job/a"),
 			input: chart(job("a", hook("pre-install"), mounts("tls")), slipway("", "sync", certificates),
 				strings.NewReplacer("slipway-r1", "prepare", "name: slipway", "name: prepare").Replace(slipway(hook("pre-upgrade"), "prepare", certificates)))},
-		{name: "it waits for a later hook", input: chart(job("a", hook("post-install"), ""), slipway("", "sync", "waitFor: [Job/a]")), options: only(ArgoCD),
+		{name: "it waits for a later hook", input: chart(job("a", hook("post-install"), ""), slipway("", "sync", "waitFor: [Job/a]")), options: only(timeline.ArgoCD),
 			want: wrong("argocd", "Job/a"), says: lines("Remove the hook annotations from these objects")},
-		{name: "which Helm may not wait for", input: chart(job("a", hook("post-install"), ""), slipway("", "sync", "waitFor: [Job/a]")), options: only(Helm),
+		{name: "which Helm may not wait for", input: chart(job("a", hook("post-install"), ""), slipway("", "sync", "waitFor: [Job/a]")), options: only(timeline.Helm),
 			want: lines("warning slipway-wrong-wave [helm] Job/slipway-r1 Job/a"), says: lines("--wait-for-jobs")},
 		{name: "Flux: before the application", input: layers("wait: true", "dependsOn: [{name: job}]", "sync"), want: wrong("flux", "Deployment/server")},
 		{name: "Flux: before it, to prepare", input: layers("wait: true", "dependsOn: [{name: job}]", "prepare")},
@@ -62,8 +65,8 @@ func TestSlipwayJob(t *testing.T) {
 		{name: "the Job alone", input: chart(slipway("", "sync", config))},
 		{name: "a leaf in the CA's place", input: chart(slipway("", "sync", "ca: {secret: ca}\ncertificates: [{secret: ca, namespace: prod, services: [a]}]")),
 			want: lines("error slipway-invalid-config [argocd helm] ConfigMap/slipway Job/slipway-r1", "error slipway-invalid-config [argocd helm] ConfigMap/slipway Job/slipway-r1")},
-		{name: "a variable that Flux fills", input: plainFile(slipway("", "sync", "timeout: ${TIMEOUT}")), options: only(Flux)},
-		{name: "unless told not to", input: plainFile(slipway("kustomize.toolkit.fluxcd.io/substitute: disabled", "sync", "timeout: ${TIMEOUT}")), options: only(Flux),
+		{name: "a variable that Flux fills", input: plainFile(slipway("", "sync", "timeout: ${TIMEOUT}")), options: only(timeline.Flux)},
+		{name: "unless told not to", input: plainFile(slipway("kustomize.toolkit.fluxcd.io/substitute: disabled", "sync", "timeout: ${TIMEOUT}")), options: only(timeline.Flux),
 			want: lines("error slipway-invalid-config [flux] ConfigMap/slipway Job/slipway-r1")},
 		{name: "a bad config", input: chart(slipway("", "sync", "worklods: []")),
 			want: lines("error slipway-invalid-config [argocd helm] ConfigMap/slipway Job/slipway-r1"), says: lines("slipway.yaml:2", `"workloads"`)},

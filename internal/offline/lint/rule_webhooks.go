@@ -1,65 +1,41 @@
 package lint
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/offline/guess"
+	"github.com/slipway-k8s/slipway/internal/offline/kit"
+	"github.com/slipway-k8s/slipway/internal/offline/model"
+	"github.com/slipway-k8s/slipway/internal/offline/needs"
+	"github.com/slipway-k8s/slipway/internal/offline/timeline"
 )
 
 // webhookBlocksOwnPods finds webhooks that must be up for their own pods to be created.
-func webhookBlocksOwnPods(t *timeline) []verdict {
+func webhookBlocksOwnPods(t *timeline.Timeline) []verdict {
 	var verdicts []verdict
-	for _, g := range t.guards() {
-		if blocked, doubt := g.seesOwnPods(); blocked {
+	for _, g := range t.Guards() {
+		if blocked, doubt := g.SeesOwnPods(); blocked {
 			verdicts = append(verdicts, verdict{
-				rule: WebhookBlocksOwnPods, objects: append([]*object{g.configuration}, g.servers...),
+				rule: WebhookBlocksOwnPods, objects: append([]*model.Object{g.Configuration}, g.Servers...),
 				why: fmt.Sprintf("The webhook %s fails closed and must admit the pods that serve it. Whenever none is ready, none can be created.", g.Name),
-				fix: g.exempt(g.servers[0].Namespace),
+				fix: exempt(g, g.Servers[0].Namespace),
 			}.unless(doubt))
 		}
 	}
 	return verdicts
 }
 
-func (g *guard) seesOwnPods() (all bool, doubt string) {
-	all = every(g.servers, func(server *object) (sees bool) {
-		if server.Pod != nil {
-			sees, doubt = g.sees(createPod(server))
-		}
-		return sees
-	})
-	return all, doubt
-}
-
-// inOrder returns the objects as the installer sends them. In one step, it goes by kind, and then each in its own way.
-func (t *timeline) inOrder() []*object {
-	within := func(o *object) string {
-		switch hooked := len(o.Webhooks) > 0; {
-		case t.engine == ArgoCD:
-			return o.Name
-		case t.installer == Helm3:
-			return o.Kind
-		case hooked == (t.engine == Flux):
-			// Helm 4 sends webhook configurations first, and Flux last.
-			return "last"
-		}
-		return "first"
-	}
-	return slices.SortedStableFunc(slices.Values(t.objects), func(a, b *object) int {
-		return cmp.Or(t.step(a).compare(t.step(b)), kindRank(a.Kind)-kindRank(b.Kind), cmp.Compare(within(a), within(b)), len(a.Webhooks)-len(b.Webhooks))
-	})
-}
-
 // webhookBlocksObject plays a first install through, and finds the objects that
 // are sent after a webhook exists and before it can answer.
-func webhookBlocksObject(t *timeline) []verdict {
-	guards := map[*object][]*guard{}
-	var lastServer step
-	for _, g := range t.guards() {
-		if every(g.servers, t.applies) {
-			guards[g.configuration] = append(guards[g.configuration], g)
-			lastServer = slices.MaxFunc([]step{lastServer, t.step(g.servers[0])}, step.compare)
+func webhookBlocksObject(waits *needs.Graph, t *timeline.Timeline) []verdict {
+	guards := map[*model.Object][]*model.Guard{}
+	var lastServer timeline.Step
+	for _, g := range t.Guards() {
+		if kit.Every(g.Servers, t.Applies) {
+			guards[g.Configuration] = append(guards[g.Configuration], g)
+			lastServer = slices.MaxFunc([]timeline.Step{lastServer, t.Step(g.Servers[0])}, timeline.Step.Compare)
 		}
 	}
 	if len(guards) == 0 {
@@ -67,56 +43,58 @@ func webhookBlocksObject(t *timeline) []verdict {
 	}
 	var verdicts []verdict
 	// The servers of down webhooks have not been applied. Those of unproven ones have, but nothing has waited for them.
-	var down, unproven guardSet
-	proven, anyProven := map[*object]bool{}, false
-	for _, o := range t.inOrder() {
-		applied := func(g *guard) bool {
-			return slices.ContainsFunc(g.servers, func(s *object) bool { return t.precedes(s, o) })
+	var down, unproven model.GuardSet
+	proven, anyProven := map[*model.Object]bool{}, false
+	for _, o := range t.InOrder() {
+		applied := func(g *model.Guard) bool {
+			return slices.ContainsFunc(g.Servers, func(s *model.Object) bool { return t.Precedes(s, o) })
 		}
-		seen := down.seeing(write("CREATE", o), applied)
+		seen := down.Seeing(model.Write("CREATE", o), applied)
 		// A controller retries pods, so they matter only where the webhook's own wait for them.
-		if len(seen) == 0 && o.Pod != nil && t.step(o).before(lastServer) {
-			seen = filter(down.seeing(createPod(o), applied), func(s sighting) bool {
-				return every(s.servers, func(server *object) bool { return t.holdsUp(o, server) })
+		if len(seen) == 0 && o.Pod != nil && t.Step(o).Before(lastServer) {
+			seen = kit.Filter(down.Seeing(model.CreatePod(o), applied), func(s model.Sighting) bool {
+				return kit.Every(s.Servers, func(server *model.Object) bool { return t.HoldsUp(o, server) })
 			})
 		}
-		if len(seen) == 0 && t.step(o).phase == post && !anyProven {
-			seen = unproven.seeing(write("CREATE", o), func(g *guard) bool { return slices.ContainsFunc(g.servers, func(s *object) bool { return proven[s] }) })
+		if len(seen) == 0 && t.Step(o).Phase == timeline.Post && !anyProven {
+			seen = unproven.Seeing(model.Write("CREATE", o), func(g *model.Guard) bool {
+				return slices.ContainsFunc(g.Servers, func(s *model.Object) bool { return proven[s] })
+			})
 		}
 		for _, s := range seen {
-			verdicts = append(verdicts, t.refused(o, s, seen, applied(s.guard)))
+			verdicts = append(verdicts, refused(t, o, s, seen, applied(s.Guard)))
 		}
 		for _, g := range guards[o] {
-			if down.add(g); t.waitDoubt(g.servers[0]) != "" {
-				unproven.add(g)
+			if down.Add(g); t.WaitDoubt(g.Servers[0]) != "" {
+				unproven.Add(g)
 			}
 		}
-		if o.IsJob() && t.step(o).phase == post {
-			anyProven = anyProven || !proves(o, proven) && slices.ContainsFunc(o.programs, program.waits)
+		if o.IsJob() && t.Step(o).Phase == timeline.Post {
+			anyProven = anyProven || !proves(waits.Of(o), proven) && slices.ContainsFunc(o.Programs, guess.Program.Waits)
 		}
 	}
 	return verdicts
 }
 
 // proves marks the workloads that a Job waits for, and reports whether lint could tell of any.
-func proves(job *object, proven map[*object]bool) (told bool) {
-	for _, n := range filter(job.needs, func(n *need) bool { return n.patient }) {
-		if first := n.from.providers[0]; first.stage == ready {
-			proven[first.object], told = true, true
+func proves(ofJob []*needs.Need, proven map[*model.Object]bool) (told bool) {
+	for _, n := range kit.Filter(ofJob, func(n *needs.Need) bool { return n.Patient }) {
+		if first := n.From.Providers[0]; first.Stage == needs.Ready {
+			proven[first.Object], told = true, true
 		}
 	}
 	return told
 }
 
-func (t *timeline) refused(o *object, s sighting, all []sighting, serverApplied bool) verdict {
-	server := s.servers[0]
-	v := verdict{rule: WebhookBlocksObject, objects: []*object{s.configuration, o}}
-	v.why = fmt.Sprintf("These objects are sent after %s, with no wait for %s. The webhook fails closed, so they are refused.", t.at(s.configuration), server)
+func refused(t *timeline.Timeline, o *model.Object, s model.Sighting, all []model.Sighting, serverApplied bool) verdict {
+	server := s.Servers[0]
+	v := verdict{rule: WebhookBlocksObject, objects: []*model.Object{s.Configuration, o}}
+	v.why = fmt.Sprintf("These objects are sent after %s, with no wait for %s. The webhook fails closed, so they are refused.", t.At(s.Configuration), server)
 	switch {
-	case t.precedes(s.configuration, o):
-	case t.installer == Helm3:
+	case t.Precedes(s.Configuration, o):
+	case t.Installer == timeline.Helm3:
 		v.why += " Helm 3 orders them by kind."
-	case t.engine == Helm:
+	case t.Engine == timeline.Helm:
 		v.why += " Helm 4 sends webhook configurations first."
 	default:
 		v.why += " Argo CD orders one wave by name."
@@ -125,31 +103,31 @@ func (t *timeline) refused(o *object, s sighting, all []sighting, serverApplied 
 	switch {
 	case serverApplied:
 		v.fix = "Put them " + gate + ", or always install with --wait."
-		v = v.unless(t.waitDoubt(server))
-	case t.precedes(s.configuration, server):
-		v.fix = fmt.Sprintf("Apply %s together with %s: remove its hook and wave annotations.", s.configuration, server)
-		if t.isHook(s.configuration) {
+		v = v.unless(t.WaitDoubt(server))
+	case t.Precedes(s.Configuration, server):
+		v.fix = fmt.Sprintf("Apply %s together with %s: remove its hook and wave annotations.", s.Configuration, server)
+		if t.IsHook(s.Configuration) {
 			v.fix += " " + adopt
 		}
-		return v.unless(s.doubt)
-	case t.engine == ArgoCD:
-		v.fix = fmt.Sprintf("Annotate them with %s: \"%d\".", argoWave, t.step(server).wave+1)
+		return v.unless(s.Doubt)
+	case t.Engine == timeline.ArgoCD:
+		v.fix = fmt.Sprintf("Annotate them with %s: \"%d\".", model.ArgoWave, t.Step(server).Wave+1)
 	default:
 		v.fix = "Make them post-install hooks, " + gate + "."
 	}
 	if o.IsCustom() {
 		v.fix = moveToObjects(all) + " There is another way if " + server.String() + " can start without them. " + v.fix
 	}
-	if !t.isHook(o) && t.engine == Helm {
+	if !t.IsHook(o) && t.Engine == timeline.Helm {
 		v.fix += " " + keepFirst
 	}
-	return v.unless(s.doubt)
+	return v.unless(s.Doubt)
 }
 
-func moveToObjects(seen []sighting) string {
+func moveToObjects(seen []model.Sighting) string {
 	var names []string
 	for _, s := range seen {
-		names = append(names, s.configuration.String())
+		names = append(names, s.Configuration.String())
 	}
 	slices.Sort(names)
 	return "List them under objects in a Slipway config, with bypassWebhooks: [" + strings.Join(slices.Compact(names), ", ") + "]; slipway inject then moves them there."
@@ -157,62 +135,62 @@ func moveToObjects(seen []sighting) string {
 
 // webhookBlocksHook finds hooks that each upgrade creates anew, through a webhook
 // whose pods it has yet to update. While those are broken, no upgrade can mend them.
-func webhookBlocksHook(t *timeline) []verdict {
-	var up guardSet
-	for _, g := range filter(t.release.guards, func(g *guard) bool { return t.life(g.configuration).existed && every(g.servers, t.applies) }) {
-		up.add(g)
+func webhookBlocksHook(t *timeline.Timeline) []verdict {
+	var up model.GuardSet
+	for _, g := range kit.Filter(t.Release.Guards, func(g *model.Guard) bool { return t.Life(g.Configuration).Existed && kit.Every(g.Servers, t.Applies) }) {
+		up.Add(g)
 	}
 	var verdicts []verdict
-	for _, o := range t.objects {
-		if l := t.life(o); !o.IsCustom() || !t.isHook(o) || l.existed && !l.replaced {
+	for _, o := range t.Objects {
+		if l := t.Life(o); !o.IsCustom() || !t.IsHook(o) || l.Existed && !l.Replaced {
 			continue
 		}
-		seen := up.seeing(write("CREATE", o), func(*guard) bool { return false })
-		if len(seen) == 0 && t.life(o).existed {
-			seen = up.seeing(write("DELETE", o), func(*guard) bool { return false })
+		seen := up.Seeing(model.Write("CREATE", o), func(*model.Guard) bool { return false })
+		if len(seen) == 0 && t.Life(o).Existed {
+			seen = up.Seeing(model.Write("DELETE", o), func(*model.Guard) bool { return false })
 		}
-		for _, s := range filter(seen, func(s sighting) bool { return t.precedes(o, s.servers[0]) }) {
+		for _, s := range kit.Filter(seen, func(s model.Sighting) bool { return t.Precedes(o, s.Servers[0]) }) {
 			verdicts = append(verdicts, verdict{
-				rule: WebhookBlocksObject, topic: "hook", objects: []*object{s.configuration, o, s.servers[0]}, inferred: true,
+				rule: WebhookBlocksObject, topic: "hook", objects: []*model.Object{s.Configuration, o, s.Servers[0]}, inferred: true,
 				why: fmt.Sprintf("Each later upgrade or sync deletes %s and creates it again, which the fail-closed webhook of %s must admit. "+
-					"While no pod is ready that fails, and nothing after it is applied. If the pods need the object to start, none ever gets ready again.", t.at(o), s.servers[0]),
+					"While no pod is ready that fails, and nothing after it is applied. If the pods need the object to start, none ever gets ready again.", t.At(o), s.Servers[0]),
 				fix: moveToObjects(seen) + " Or have an objectSelector take them out of the webhook's reach, and remove their hook annotations. " + adopt,
-			}.unless(s.doubt))
+			}.unless(s.Doubt))
 		}
 	}
 	return verdicts
 }
 
 // resourceBeforeWebhook finds custom resources that Flux may apply before the webhook of another release answers.
-func resourceBeforeWebhook(t *timeline) []verdict {
+func resourceBeforeWebhook(t *timeline.Timeline) []verdict {
 	var verdicts []verdict
-	r := t.release
-	if r.owner == nil {
+	r := t.Release
+	if r.Owner == nil {
 		return nil
 	}
-	for _, o := range filter(t.objects, func(o *object) bool { return o.IsCustom() && o.Kustomization == nil && o.HelmRelease == nil }) {
-		for _, s := range t.world.allGuards.seeing(write("CREATE", o), func(*guard) bool { return false }) {
+	for _, o := range kit.Filter(t.Objects, func(o *model.Object) bool { return o.IsCustom() && o.Kustomization == nil && o.HelmRelease == nil }) {
+		for _, s := range t.Chart.Seeing(model.Write("CREATE", o)) {
 			// What comes wholly before the webhook never meets it.
-			theirs := s.configuration.release
-			if theirs.owner == nil || r.sameName(theirs) || t.awaitsWebhook(s.guard) || theirs.follows(r) {
+			theirs := s.Configuration.Release
+			if theirs.Owner == nil || r.SameName(theirs) || awaitsWebhook(t, s.Guard) || theirs.Follows(r) {
 				continue
 			}
-			change, fix := r.waitFix(theirs)
+			change, fix := waitFix(r, theirs)
 			verdicts = append(verdicts, verdict{
-				rule: ResourceBeforeWebhook, objects: []*object{s.configuration, change, o}, inferred: true,
+				rule: ResourceBeforeWebhook, objects: []*model.Object{s.Configuration, change, o}, inferred: true,
 				why: fmt.Sprintf("Flux may apply these custom resources before %s of %s answers. It fails closed, so their whole apply fails until a later retry.",
-					s.configuration, theirs),
-				fix: fix + " To wait until the webhook really answers, depend on a Slipway Job with verify.targets: [" + s.configuration.String() + "].",
-			}.unless(s.doubt))
+					s.Configuration, theirs),
+				fix: fix + " To wait until the webhook really answers, depend on a Slipway Job with verify.targets: [" + s.Configuration.String() + "].",
+			}.unless(s.Doubt))
 		}
 	}
 	return verdicts
 }
 
 // awaitsWebhook accepts any copy of the webhook: a repository for several clusters has one for each.
-func (t *timeline) awaitsWebhook(g *guard) bool {
-	w, r := t.world, t.release
-	return w.gates(r, g.configuration) || slices.ContainsFunc(g.servers, func(server *object) bool {
-		return w.gates(r, server) || slices.ContainsFunc(w.Named(server.ref()), r.awaits)
+func awaitsWebhook(t *timeline.Timeline, g *model.Guard) bool {
+	chart, r := t.Chart, t.Release
+	return chart.Gates(r, g.Configuration) || slices.ContainsFunc(g.Servers, func(server *model.Object) bool {
+		return chart.Gates(r, server) || slices.ContainsFunc(chart.Named(server.Ref()), r.Awaits)
 	})
 }

@@ -3,6 +3,11 @@ package lint
 import (
 	"strings"
 	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/slipway-k8s/slipway/internal/offline/model"
+	"github.com/slipway-k8s/slipway/internal/offline/timeline"
 )
 
 const guardRef = "ValidatingWebhookConfiguration/guard"
@@ -25,10 +30,10 @@ func TestWebhookBlocksOwnPods(t *testing.T) {
 		{name: "a version that pods never had", input: chart(server(""), strings.Replace(webhook("", "*", ""), "[v1]", "[v1alpha1]", 1))},
 		{name: "fails open", input: pods("failurePolicy: Ignore")},
 		{name: "served by someone else", input: chart(deployment("server", "", ""), webhook("", "pods", ""))},
-		{name: "own namespace exempt", input: pods(namespaces("key: " + namespaceNameLabel + ", operator: NotIn, values: [prod]"))},
-		{name: "another namespace exempt", input: pods(namespaces("key: " + namespaceNameLabel + ", operator: NotIn, values: [kube-system]")), want: certain},
+		{name: "own namespace exempt", input: pods(namespaces("key: " + corev1.LabelMetadataName + ", operator: NotIn, values: [prod]"))},
+		{name: "another namespace exempt", input: pods(namespaces("key: " + corev1.LabelMetadataName + ", operator: NotIn, values: [kube-system]")), want: certain},
 		{name: "the namespace comes from the webhook", want: certain, input: chart(noNamespace(server("")),
-			webhook("", "pods", namespaces("key: "+namespaceNameLabel+", operator: In, values: [prod]")))},
+			webhook("", "pods", namespaces("key: "+corev1.LabelMetadataName+", operator: In, values: [prod]")))},
 		{name: "namespaces opt in", input: pods("namespaceSelector: {matchLabels: {inject: enabled}}")},
 		{name: "its namespace opted in", input: pods("namespaceSelector: {matchLabels: {inject: enabled}}", namespace("inject: enabled")), want: certain},
 		{name: "namespaces opt out", input: pods(optOut), want: open, says: lines("The label skip may exempt")},
@@ -69,19 +74,19 @@ func TestWebhookBlocksObject(t *testing.T) {
 	run(t, []testCase{
 		{name: "the same step", input: with(store("main", ""), store("other", "")), says: lines("bypassWebhooks: [" + guardRef + "]"),
 			want: lines(finding("argocd helm", "Store/main Store/other"))},
-		{name: "another version of the kind", input: with(strings.Replace(store("main", ""), "/v1", "/v2", 1)), options: only(Helm),
+		{name: "another version of the kind", input: with(strings.Replace(store("main", ""), "/v1", "/v2", 1)), options: only(timeline.Helm),
 			want: lines("warning webhook-blocks-object [helm] " + guardRef + " Store/main"), says: lines("another version")},
-		{name: "another version that the CRD serves", options: only(ArgoCD), want: lines(finding("argocd", "Store/main")),
+		{name: "another version that the CRD serves", options: only(timeline.ArgoCD), want: lines(finding("argocd", "Store/main")),
 			input: with(strings.Replace(store("main", ""), "/v1", "/v2", 1), strings.Replace(crd(""), "spec: {", "spec: {versions: [{name: v1, served: true}], ", 1))},
 		{name: "Argo CD goes by name", input: with(store("default", "")), want: lines(finding("helm", "Store/default"))},
-		{name: "Flux applies webhooks last", input: with(store("main", "")), options: only(Flux)},
-		{name: "a later wave", input: with(store("main", wave(1))), options: only(ArgoCD)},
-		{name: "Helm 3 goes by kind", input: with(store("main", "")), options: only(Helm3)},
-		{name: "and a late kind loses", options: only(Helm3), want: lines(finding("helm3", "Widget/main")),
+		{name: "Flux applies webhooks last", input: with(store("main", "")), options: only(timeline.Flux)},
+		{name: "a later wave", input: with(store("main", wave(1))), options: only(timeline.ArgoCD)},
+		{name: "Helm 3 goes by kind", input: with(store("main", "")), options: only(timeline.Helm3)},
+		{name: "and a late kind loses", options: only(timeline.Helm3), want: lines(finding("helm3", "Widget/main")),
 			input: chart(server(""), webhook("", "widgets", ""), doc("app.test/v1", "Widget", "main", "", ""))},
-		{name: "a hook that Helm applies once, before", input: with(store("main", hook("pre-install"))), options: only(Helm)},
-		{name: "a hook that Argo CD applies after", input: with(store("other", hook("post-install"))), options: only(ArgoCD)},
-		{name: "one of two silenced", input: with(store("main", IgnoreAnnotation+": webhook-blocks-object"), store("other", "")), options: only(Helm),
+		{name: "a hook that Helm applies once, before", input: with(store("main", hook("pre-install"))), options: only(timeline.Helm)},
+		{name: "a hook that Argo CD applies after", input: with(store("other", hook("post-install"))), options: only(timeline.ArgoCD)},
+		{name: "one of two silenced", input: with(store("main", IgnoreAnnotation+": webhook-blocks-object"), store("other", "")), options: only(timeline.Helm),
 			want: lines(finding("helm", "Store/other"))},
 		{name: "built-in kinds come first", input: chart(server(""), webhook("", "configmaps", ""), core("ConfigMap", "settings", ""))},
 		{name: "unless the webhook is earlier", input: plainFile(server(""), webhook(wave(-1), "configmaps", ""), core("ConfigMap", "settings", "")),
@@ -101,10 +106,10 @@ func TestGuardedHooks(t *testing.T) {
 	run(t, []testCase{
 		{name: "each sync makes it again", input: with(store("main", hook("pre-install"))), want: again("argocd"), says: lines("slipway inject")},
 		{name: "and each upgrade", input: with(store("main", hook("pre-install,pre-upgrade"))), want: again("argocd helm")},
-		{name: "Argo CD's own hook", input: plainFile(store("main", argoHook+": PreSync"), server(""), webhook("", "stores", "")), want: again("argocd")},
+		{name: "Argo CD's own hook", input: plainFile(store("main", model.ArgoHook+": PreSync"), server(""), webhook("", "stores", "")), want: again("argocd")},
 		{name: "only its deletion is guarded", want: again("argocd"),
 			input: chart(store("main", hook("pre-install")), server(""), strings.Replace(webhook("", "stores", ""), "CREATE", "DELETE", 1))},
-		{name: "one that stays", input: with(store("main", hook("pre-install")+", "+helmDelete+": hook-failed"))},
+		{name: "one that stays", input: with(store("main", hook("pre-install")+", "+model.HelmDelete+": hook-failed"))},
 		{name: "a webhook that fails open", input: chart(store("main", hook("pre-install")), server(""), webhook("", "stores", "failurePolicy: Ignore"))},
 
 		{name: "after the release", input: with(late), want: unproven, says: lines("Helm waits only with --wait", "rollout status deployment/server")},

@@ -10,6 +10,7 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/problem"
 )
 
@@ -117,7 +118,7 @@ func checkRule(name string) error {
 func CheckAnnotations(objects []*manifest.Object) error {
 	var errs []error
 	for _, o := range objects {
-		for _, name := range words(o.Annotations[IgnoreAnnotation]) {
+		for _, name := range model.Words(o.Annotations[IgnoreAnnotation]) {
 			if err := checkRule(name); err != nil {
 				at := fmt.Sprintf("%s:%d", o.Source.File.Name, o.Source.Line)
 				errs = append(errs, problem.Invalid(at, "%s of %s: %w", IgnoreAnnotation, plain(o.String()), err))

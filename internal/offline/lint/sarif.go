@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"path/filepath"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/offline/kit"
 )
 
 // These are the parts of SARIF 2.1.0 that lint fills.
@@ -97,7 +99,7 @@ func sarifLocations(all ...Location) []sarifLocation {
 		l := &locations[i]
 		l.ID, l.Physical.Artifact.URI, l.Physical.Region.StartLine = i, uri.String(), at.Line
 		if at.Kind != "" {
-			l.Message = sarifMessage(sentences(at.Kind+"/"+at.Name, at.Template))
+			l.Message = sarifMessage(kit.Sentences(at.Kind+"/"+at.Name, at.Template))
 		}
 	}
 	return locations

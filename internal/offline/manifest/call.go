@@ -2,8 +2,10 @@ package manifest
 
 import (
 	"bytes"
+	"net/url"
 
 	"go.yaml.in/yaml/v4"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 
 	"github.com/slipway-k8s/slipway/internal/yamldoc"
 )
@@ -53,9 +55,20 @@ func (o *Object) addCall(c clientConfig, path string) {
 }
 
 func (o *Object) decodeWebhooks(node *yaml.Node) {
-	o.Webhooks = yamldoc.Decode[struct{ Webhooks []Webhook }](node).Webhooks
+	o.Webhooks = yamldoc.Decode[admissionv1.ValidatingWebhookConfiguration](node).Webhooks
 	type webhook struct{ ClientConfig clientConfig }
 	for _, w := range yamldoc.Decode[struct{ Webhooks []webhook }](node).Webhooks {
 		o.Calls = append(o.Calls, w.ClientConfig.call(".webhooks[].clientConfig.caBundle"))
 	}
+}
+
+// Host returns the name that the API server checks in the certificate.
+func (c Call) Host() string {
+	if c.Service.Name != "" {
+		return c.Service.Name + "." + c.Service.Namespace + ".svc"
+	}
+	if u, err := url.Parse(c.URL); err == nil {
+		return u.Hostname()
+	}
+	return ""
 }

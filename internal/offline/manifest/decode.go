@@ -118,7 +118,10 @@ func (o *Object) decodeCustom(node *yaml.Node) {
 	case "argoproj.io/Application":
 		o.Application = new(spec[Application](node))
 	case "cert-manager.io/Certificate":
-		o.Issues = spec[struct{ SecretName string }](node).SecretName
+		o.Certificate = certificate(node)
+		o.Issues = o.Certificate.SecretName
+	case "cert-manager.io/Issuer", "cert-manager.io/ClusterIssuer":
+		o.Issuer = new(spec[Issuer](node))
 	case "external-secrets.io/ExternalSecret":
 		o.Issues = cmp.Or(spec[struct{ Target Link }](node).Target.Name, o.Name)
 	case "bitnami.com/SealedSecret":
@@ -128,10 +131,11 @@ func (o *Object) decodeCustom(node *yaml.Node) {
 
 func (o *Object) decodeSecret(node *yaml.Node) {
 	fields := yamldoc.Decode[struct {
+		Type       corev1.SecretType
 		Data       yaml.Node
 		StringData map[string]string
 	}](node)
-	o.Secret, o.Data = &Secret{Data: shapeOf(&fields.Data)}, map[string]string{}
+	o.Secret, o.Data = &Secret{Type: fields.Type, Data: shapeOf(&fields.Data)}, map[string]string{}
 	for key, value := range yamldoc.Decode[map[string]string](&fields.Data) {
 		// What is not base64 is a variable that a later step substitutes.
 		if decoded, err := yamldoc.Base64(value); err == nil {

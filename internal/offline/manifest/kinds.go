@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -24,6 +25,9 @@ func KindsOf(objects []*Object) Kinds {
 // Place sets the object's Plural and ClusterWide, and puts it in the namespace if it names none.
 func (k Kinds) Place(o *Object, namespace string) {
 	o.Plural, o.ClusterWide = plural(o.Kind), isClusterWide(o.Kind)
+	if isMisspelt(o) {
+		o.Plural = ""
+	}
 	if crd := k[schema.GroupKind{Group: o.Group, Kind: o.Kind}]; crd != nil {
 		o.Plural, o.ClusterWide = crd.Names.Plural, crd.Scope == "Cluster"
 	}
@@ -55,4 +59,11 @@ func plural(kind string) string {
 		return strings.TrimSuffix(name, "y") + "ies"
 	}
 	return name + "s"
+}
+
+// isMisspelt finds an object that would answer to a kind's plural without having its fields. The API server will refuse it.
+func isMisspelt(o *Object) bool {
+	return slices.ContainsFunc([]string{"Secret", "Job", "Deployment", "StatefulSet", "DaemonSet", "RoleBinding", "ClusterRoleBinding"}, func(kind string) bool {
+		return o.Kind != kind && strings.EqualFold(o.Kind, kind)
+	})
 }

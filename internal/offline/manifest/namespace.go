@@ -89,3 +89,24 @@ func podNamespace(objects []*Object) string {
 	}
 	return found
 }
+
+// ServingNamespace returns the namespace of the first Service that the API server calls, or else of any Service or workload.
+func ServingNamespace(objects []*Object) string {
+	services, fallback := map[Link]bool{}, ""
+	for _, o := range objects {
+		if o.Is("", "Service") {
+			services[Link{Namespace: o.Namespace, Name: o.Name}] = true
+		}
+		if o.Is("", "Service") || o.IsWorkload() {
+			fallback = cmp.Or(fallback, o.Namespace)
+		}
+	}
+	for _, o := range objects {
+		for _, call := range o.Calls {
+			if services[call.Service] {
+				return call.Service.Namespace
+			}
+		}
+	}
+	return fallback
+}

@@ -1,11 +1,13 @@
-// Package manifest reads rendered Kubernetes manifests, and says how their objects relate.
+// Package manifest reads rendered Kubernetes manifests into objects.
 package manifest
 
 import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -36,12 +38,14 @@ type Object struct {
 	Data   map[string]string
 	Secret *Secret
 	// Issues names the Secret that a controller makes for this object.
-	Issues string
+	Issues      string
+	Certificate *Certificate
+	Issuer      *Issuer
 	// Rules are those of a Role or ClusterRole.
 	Rules   []rbacv1.PolicyRule
 	Binding *Binding
 	// Webhooks holds mutating ones too. Calls then has an entry for each, in the same order.
-	Webhooks []Webhook
+	Webhooks []admissionv1.ValidatingWebhook
 	Calls    []Call
 	CRD      *CRD
 
@@ -141,6 +145,7 @@ const (
 
 // Secret is the shape of a Secret's data and stringData.
 type Secret struct {
+	Type corev1.SecretType
 	Data Shape
 	// EmptyKeys have no value, or only a line break. They are sorted.
 	EmptyKeys []string

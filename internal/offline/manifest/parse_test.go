@@ -164,15 +164,13 @@ func FuzzParse(f *testing.F) {
 	for _, c := range refused() {
 		f.Add([]byte(c.input))
 	}
-	f.Add([]byte(operator))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		objects, err := Parse(File{Name: "in"}, data)
 		if err != nil && (problem.ExitCode(err) != 2 || !strings.HasPrefix(err.Error(), "in:")) {
 			t.Errorf("the error does not name the file: %v", err)
 		}
-		x := NewIndex(objects, "")
 		for _, o := range objects {
-			if servers(x, o); o.Kind == "" || o.Source.Line < 1 || len(o.Webhooks) > len(o.Calls) {
+			if o.Kind == "" || o.Source.Line < 1 || len(o.Webhooks) > len(o.Calls) {
 				t.Errorf("an object is not whole: %+v", o)
 			}
 		}

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/slipway-k8s/slipway/internal/offline/kit"
 )
 
 // Pod is a pod template, and the objects that it refers to.
@@ -80,38 +82,46 @@ func (p *Pod) useVolume(v corev1.Volume, mounted bool) {
 	if claim := v.PersistentVolumeClaim; claim != nil {
 		p.use("PersistentVolumeClaim", claim.ClaimName, nil)
 	}
-	sources(v, func(source Need, optional *bool) {
-		if !mounted {
-			optional = new(true)
-		}
-		p.use(source.Kind, source.Name, optional)
-	})
-}
-
-// sources visits the Secrets and ConfigMaps whose keys are a volume's files.
-func sources(v corev1.Volume, visit func(source Need, optional *bool)) {
-	switch {
-	case v.Secret != nil:
-		visit(Need{"Secret", v.Secret.SecretName}, v.Secret.Optional)
-	case v.ConfigMap != nil:
-		visit(Need{"ConfigMap", v.ConfigMap.Name}, v.ConfigMap.Optional)
-	case v.Projected != nil:
-		for _, source := range v.Projected.Sources {
-			if source.Secret != nil {
-				visit(Need{"Secret", source.Secret.Name}, source.Secret.Optional)
-			} else if source.ConfigMap != nil {
-				visit(Need{"ConfigMap", source.ConfigMap.Name}, source.ConfigMap.Optional)
-			}
-		}
+	for _, source := range sources(v) {
+		p.use(source.Kind, source.Name, new(source.Optional || !mounted))
 	}
 }
 
-// Mounts returns the Secrets and ConfigMaps whose keys a container sees as files.
-func (p *Pod) Mounts(c *corev1.Container) []Need {
-	var all []Need
+// Mount is a Secret or ConfigMap whose keys a container sees as files.
+type Mount struct {
+	Need
+	Items    []corev1.KeyToPath
+	Optional bool
+	At       corev1.VolumeMount
+}
+
+func sources(v corev1.Volume) (all []Mount) {
+	add := func(kind, name string, items []corev1.KeyToPath, optional *bool) {
+		all = append(all, Mount{Need: Need{kind, name}, Items: items, Optional: kit.Value(optional)})
+	}
+	if v.Secret != nil {
+		add("Secret", v.Secret.SecretName, v.Secret.Items, v.Secret.Optional)
+	} else if v.ConfigMap != nil {
+		add("ConfigMap", v.ConfigMap.Name, v.ConfigMap.Items, v.ConfigMap.Optional)
+	}
+	for _, source := range kit.Value(v.Projected).Sources {
+		if s := source.Secret; s != nil {
+			add("Secret", s.Name, s.Items, s.Optional)
+		} else if c := source.ConfigMap; c != nil {
+			add("ConfigMap", c.Name, c.Items, c.Optional)
+		}
+	}
+	return all
+}
+
+// Mounts returns those of one of the pod's containers.
+func (p *Pod) Mounts(c *corev1.Container) (all []Mount) {
 	for _, v := range p.Spec.Volumes {
-		if slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == v.Name }) {
-			sources(v, func(source Need, _ *bool) { all = append(all, source) })
+		for _, at := range kit.Filter(c.VolumeMounts, func(at corev1.VolumeMount) bool { return at.Name == v.Name }) {
+			for _, m := range sources(v) {
+				m.At = at
+				all = append(all, m)
+			}
 		}
 	}
 	return all

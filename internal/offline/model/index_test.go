@@ -1,13 +1,11 @@
-package manifest
+package model
 
 import (
 	"fmt"
 	"slices"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-	"pgregory.net/rapid"
-
+	"github.com/slipway-k8s/slipway/internal/offline/manifest"
 	"github.com/slipway-k8s/slipway/internal/ref"
 )
 
@@ -35,7 +33,7 @@ const operator = `
 {apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: serving}, spec: {secretName: tls}}
 `
 
-func servers(x *Index[*Object], o *Object) (all []*Object) {
+func servers(x *Chart, o *Object) (all []*Object) {
 	for _, call := range o.Calls {
 		all = append(all, x.Behind(call.Service.Namespace, call.Service.Name)...)
 	}
@@ -43,19 +41,19 @@ func servers(x *Index[*Object], o *Object) (all []*Object) {
 }
 
 func TestIndexFollowsCallsToPodsAndSecrets(t *testing.T) {
-	objects, err := Parse(File{}, []byte(operator))
+	objects, err := manifest.Parse(manifest.File{}, []byte(operator))
 	if err != nil {
 		t.Fatal(err)
 	}
-	x, tls := NewIndex(objects, ""), Need{"Secret", "tls"}
+	x, tls := New(objects, ""), manifest.Need{Kind: "Secret", Name: "tls"}
 	api := x.Find("apps", "Deployment", "shop", "api")[0]
 	for _, c := range []struct {
 		got  any
 		want string
 	}{
-		{servers(x, objects[0]), "[Deployment/api]"},
-		{servers(x, objects[1]), "[Deployment/api]"},
-		{servers(x, objects[2]), "[Deployment/api]"},
+		{servers(x, x.Objects[0]), "[Deployment/api]"},
+		{servers(x, x.Objects[1]), "[Deployment/api]"},
+		{servers(x, x.Objects[2]), "[Deployment/api]"},
 		{x.Users(tls, "shop"), "[Deployment/api StatefulSet/idle]"},
 		{x.Users(tls, "other"), "[]"},
 		{x.Makers(tls, "shop"), "[Certificate/serving]"},
@@ -69,21 +67,4 @@ func TestIndexFollowsCallsToPodsAndSecrets(t *testing.T) {
 			t.Errorf("got %s, want %s", got, c.want)
 		}
 	}
-}
-
-func TestNamespacedAgreesWithAPassOverAll(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		namespace := rapid.SampledFrom([]string{"", "a", "b"})
-		var lists Namespaced[int, int]
-		var want []int
-		wanted := namespace.Draw(t, "wanted")
-		for i, in := range rapid.SliceOf(namespace).Draw(t, "namespaces") {
-			if lists.Add(i%2, in, i); i%2 == 0 && SameNamespace(in, wanted) {
-				want = append(want, i)
-			}
-		}
-		if diff := cmp.Diff(want, slices.Sorted(slices.Values(lists.Get(0, wanted)))); diff != "" {
-			t.Error(diff)
-		}
-	})
 }

@@ -1,4 +1,4 @@
-package lint
+package model
 
 import (
 	"fmt"
@@ -7,27 +7,29 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway-k8s/slipway/internal/offline/kit"
 )
 
-// guardSet finds the webhooks that see a request without asking each one. The zero value is empty.
-type guardSet struct {
+// GuardSet finds the webhooks that see a request without asking each one. The zero value is empty.
+type GuardSet struct {
 	lists map[guardKey]*guardList
 	// labels holds the keys that any objectSelector looks at.
 	labels map[string]bool
-	world  *world
+	chart  *Chart
 }
 
 // guardList only grows. Its first webhooks, up to done, are of no more interest.
 type guardList struct {
-	guards []*guard
+	guards []*Guard
 	done   int
 	// searches has how far the list was searched for each sort of request.
-	searches memo[string, *search]
+	searches kit.Memo[string, *search]
 }
 
 type search struct {
 	next  int
-	found []sighting
+	found []Sighting
 }
 
 // guardKey is a kind of write. Its first three fields may be *.
@@ -40,12 +42,13 @@ type guardKey struct {
 // anyNamespace stands for a required label where an object has no namespace, and so passes any namespaceSelector.
 var anyNamespace = label{key: "*"}
 
-func (s *guardSet) add(g *guard) {
+// Add files a webhook under the writes that it may see.
+func (s *GuardSet) Add(g *Guard) {
 	const widestRule = 256
 	if s.lists == nil {
-		s.lists, s.labels, s.world = map[guardKey]*guardList{}, map[string]bool{}, g.world
+		s.lists, s.labels, s.chart = map[guardKey]*guardList{}, map[string]bool{}, g.chart
 	}
-	for _, term := range terms(value(g.ObjectSelector)) {
+	for _, term := range terms(kit.Value(g.ObjectSelector)) {
 		s.labels[term.Key] = true
 	}
 	for _, rule := range g.Rules {
@@ -58,7 +61,7 @@ func (s *guardSet) add(g *guard) {
 			for _, group := range rule.APIGroups {
 				for _, resource := range rule.Resources {
 					for _, l := range required {
-						s.put(guardKey{operation, group, strings.TrimSuffix(resource, "/*"), l}, g)
+						s.put(guardKey{string(operation), group, strings.TrimSuffix(resource, "/*"), l}, g)
 					}
 				}
 			}
@@ -66,22 +69,25 @@ func (s *guardSet) add(g *guard) {
 	}
 }
 
-func (s *guardSet) put(key guardKey, g *guard) {
+func (s *GuardSet) put(key guardKey, g *Guard) {
 	if list := s.lists[key]; list == nil {
-		s.lists[key] = &guardList{guards: []*guard{g}}
+		s.lists[key] = &guardList{guards: []*Guard{g}}
 	} else if list.guards[len(list.guards)-1] != g {
 		list.guards = append(list.guards, g)
 	}
 }
 
 // requiredLabels returns labels of which a request that the webhook sees has one.
-func (g *guard) requiredLabels() []label {
-	for i, selector := range []*metav1.LabelSelector{g.ObjectSelector, g.NamespaceSelector} {
-		for _, term := range terms(value(selector)) {
+func (g *Guard) requiredLabels() []label {
+	for _, selector := range []*metav1.LabelSelector{g.ObjectSelector, g.NamespaceSelector} {
+		for _, term := range terms(kit.Value(selector)) {
 			if term.Operator != metav1.LabelSelectorOpIn {
 				continue
 			}
-			required := []label{anyNamespace}[:i]
+			var required []label
+			if selector == g.NamespaceSelector {
+				required = append(required, anyNamespace)
+			}
 			for _, v := range term.Values {
 				required = append(required, label{term.Key, v})
 			}
@@ -91,37 +97,37 @@ func (g *guard) requiredLabels() []label {
 	return []label{{}}
 }
 
-// sighting is a webhook that sees a request, unless the doubt holds.
-type sighting struct {
-	*guard
-	doubt string
+// Sighting is a webhook that sees a request, unless the doubt holds.
+type Sighting struct {
+	*Guard
+	Doubt string
 }
 
-// seeing returns the first few webhooks that see the request, which is enough to
+// Seeing returns the first few webhooks that see the request, which is enough to
 // name its cause. It passes over those that are done, which they must then stay.
-func (s *guardSet) seeing(r request, done func(*guard) bool) []sighting {
+func (s *GuardSet) Seeing(r Request, done func(*Guard) bool) []Sighting {
 	const enough = 8
-	var all []sighting
+	var all []Sighting
 	for _, key := range s.keys(r) {
 		list := s.lists[key]
 		for list.done < len(list.guards) && done(list.guards[list.done]) {
 			list.done++
 		}
-		at := list.searches.get(s.sortOf(r), func() *search { return &search{} })
-		at.found = slices.DeleteFunc(at.found, func(found sighting) bool { return done(found.guard) })
+		at := list.searches.Get(s.sortOf(r), func() *search { return &search{} })
+		at.found = slices.DeleteFunc(at.found, func(found Sighting) bool { return done(found.Guard) })
 		for at.next = max(at.next, list.done); at.next < len(list.guards) && len(at.found) < enough; at.next++ {
 			g := list.guards[at.next]
-			if sees, doubt := g.sees(r); sees && !done(g) {
-				at.found = append(at.found, sighting{g, doubt})
+			if sees, doubt := g.Sees(r); sees && !done(g) {
+				at.found = append(at.found, Sighting{g, doubt})
 			}
 		}
-		all = append(all, filter(at.found, func(found sighting) bool { return !slices.Contains(all, found) })...)
+		all = append(all, kit.Filter(at.found, func(found Sighting) bool { return !slices.Contains(all, found) })...)
 	}
 	return all[:min(len(all), enough)]
 }
 
 // sortOf is equal for requests that no webhook of the set tells apart.
-func (s *guardSet) sortOf(r request) string {
+func (s *GuardSet) sortOf(r Request) string {
 	if r.resource != "namespaces" {
 		r.name, r.labels = "", maps.Clone(r.labels)
 		maps.DeleteFunc(r.labels, func(key, _ string) bool { return !s.labels[key] })
@@ -129,11 +135,11 @@ func (s *guardSet) sortOf(r request) string {
 	return fmt.Sprint(r)
 }
 
-func (s *guardSet) keys(r request) []guardKey {
+func (s *GuardSet) keys(r Request) []guardKey {
 	if s.lists == nil {
 		return nil
 	}
-	_, ofNamespace, _ := s.world.namespaceOf(r)
+	_, ofNamespace, _ := s.chart.namespaceOf(r)
 	required := []label{{}}
 	if r.clusterWide {
 		required = append(required, anyNamespace)

@@ -1,12 +1,14 @@
-package lint
+package model
 
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/offline/kit"
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
 )
 
@@ -81,7 +83,7 @@ func newTree(objects []*manifest.Object) *tree {
 // findOwners counts an owner once that a repository repeats word for word, for each of its clusters.
 func (t *tree) findOwners() {
 	seen := map[string]bool{}
-	for _, c := range filter(t.applied, func(c claim) bool { return c.Kustomization != nil || c.HelmRelease != nil }) {
+	for _, c := range kit.Filter(t.applied, func(c claim) bool { return c.Kustomization != nil || c.HelmRelease != nil }) {
 		spec, _ := json.Marshal([]any{c.Namespace, c.Name, c.Kustomization, c.HelmRelease})
 		if !seen[string(spec)] {
 			seen[string(spec)], t.owners = true, append(t.owners, c.Object)
@@ -93,7 +95,7 @@ func (t *tree) findOwners() {
 // the whole input if it is the source that flux bootstrap makes, or if there is no other.
 func (t *tree) findRoots() {
 	sources := map[string]bool{}
-	for _, owner := range filter(t.owners, func(o *manifest.Object) bool { return o.Kustomization != nil }) {
+	for _, owner := range kit.Filter(t.owners, func(o *manifest.Object) bool { return o.Kustomization != nil }) {
 		source := owner.Kustomization.SourceRef.Name
 		if sources[source] = true; t.roots[source] == "" {
 			t.roots[source] = t.rootOf(owner)
@@ -111,7 +113,7 @@ func (t *tree) apply(c claim) {
 	if chart := c.Source.Chart(); chart != "" {
 		t.rendered[chart] = append(t.rendered[chart], c)
 	}
-	if name := c.Labels[fluxPrefix+"name"]; name != "" {
+	if name := c.Labels[FluxPrefix+"name"]; name != "" {
 		t.built[name] = append(t.built[name], c)
 	}
 }
@@ -134,9 +136,10 @@ func (t *tree) link(child string) {
 }
 
 // claims returns what a Kustomization or HelmRelease applies as far as the input holds it, and where that ends.
-func (t *tree) claims(owner *manifest.Object) (claims []claim, gaps []gap) {
+func (t *tree) claims(owner *manifest.Object) (claims []claim, gaps []Gap) {
 	if t.room <= 0 {
-		return nil, []gap{{owner, repeats, ""}}
+		why := fmt.Sprintf("%s was left out: releases share more than the limit of %d objects", owner, maxRepeats)
+		return nil, []Gap{{From: owner, Why: why, Fix: "lint fewer releases at a time"}}
 	}
 	defer func() { t.room -= len(claims) }()
 	if release := owner.HelmRelease; release != nil {
@@ -145,12 +148,12 @@ func (t *tree) claims(owner *manifest.Object) (claims []claim, gaps []gap) {
 			claims[i].fallback = cmp.Or(release.TargetNamespace, owner.Namespace)
 		}
 		if len(claims) == 0 {
-			return nil, []gap{{owner, unrendered, release.Chart}}
+			return nil, []Gap{unrendered(owner, release.Chart)}
 		}
 		return claims, nil
 	}
-	claims = filter(t.built[owner.Name], func(c claim) bool {
-		return c.Object != owner && manifest.SameNamespace(c.Labels[fluxPrefix+"namespace"], owner.Namespace)
+	claims = kit.Filter(t.built[owner.Name], func(c claim) bool {
+		return c.Object != owner && manifest.SameNamespace(c.Labels[FluxPrefix+"namespace"], owner.Namespace)
 	})
 	if len(claims) > 0 {
 		return claims, nil
@@ -164,7 +167,10 @@ func (t *tree) claims(owner *manifest.Object) (claims []claim, gaps []gap) {
 			return b.claims, b.gaps
 		}
 	}
-	return nil, []gap{{owner, absentPath, cmp.Or(spec.Path, "./") + " of " + sourceName(spec.SourceRef)}}
+	target := cmp.Or(spec.Path, "./") + " of " + sourceName(spec.SourceRef)
+	gap := absent(owner, target)
+	gap.target = target
+	return nil, []Gap{gap}
 }
 
 func sourceName(source manifest.Link) string {
@@ -207,7 +213,7 @@ type builder struct {
 	*tree
 	seen   map[string]bool
 	claims []claim
-	gaps   []gap
+	gaps   []Gap
 }
 
 // build collects a file, what a folder's kustomization.yaml lists, or without
@@ -224,7 +230,7 @@ func (b *builder) build(at string, outer claim) {
 	}
 	next := b.children[at]
 	if o := b.kustomizes[at]; o != nil {
-		var gaps []gap
+		var gaps []Gap
 		outer.namespace, outer.edited = cmp.Or(outer.namespace, o.Kustomize.Namespace), outer.edited || o.Kustomize.Any()
 		next, gaps = b.listed(o)
 		b.gaps = append(b.gaps, gaps...)
@@ -235,19 +241,20 @@ func (b *builder) build(at string, outer claim) {
 }
 
 // listed parts what a kustomization.yaml lists into what the input holds and what it does not.
-func (t *tree) listed(o *manifest.Object) (paths []string, gaps []gap) {
+func (t *tree) listed(o *manifest.Object) (paths []string, gaps []Gap) {
 	for _, resource := range slices.Concat(o.Kustomize.Resources, o.Kustomize.Bases, o.Kustomize.Components) {
 		switch at := path.Join(path.Dir(o.Source.File.Path), resource); {
 		case t.files[at] != nil || t.children[at] != nil:
 			paths = append(paths, at)
 		case remoteBase.MatchString(resource):
-			gaps = append(gaps, gap{o, remote, resource})
+			why := "the remote base " + credentials.ReplaceAllString(resource, "") + " was not fetched"
+			gaps = append(gaps, Gap{o, why, "pipe in the output of flux build kustomization or kustomize build", resource})
 		default:
-			gaps = append(gaps, gap{o, absentPath, resource})
+			gaps = append(gaps, absent(o, resource))
 		}
 	}
 	for _, chart := range o.Kustomize.HelmCharts {
-		gaps = append(gaps, gap{o, unrendered, chart.Name})
+		gaps = append(gaps, unrendered(o, chart.Name))
 	}
 	return paths, gaps
 }

@@ -1,9 +1,8 @@
-package derive
+package model
 
 import (
 	"cmp"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -27,47 +26,52 @@ type Target struct {
 	Calls       []manifest.Call
 	Annotations map[string]string
 	// Object is the target itself or, if Nested, the one that describes it to a Job or an operator.
-	Object *manifest.Object
+	Object *Object
 	Nested bool
 }
 
-// Host returns the name that the API server checks in the certificate.
-func Host(call manifest.Call) string {
-	if call.Service.Name != "" {
-		return call.Service.Name + "." + call.Service.Namespace + ".svc"
+func targetsOf(o *Object) []Target {
+	switch {
+	case len(o.Calls) > 0:
+		return []Target{{o.Ref(), o.Calls, o.Annotations, o, false}}
+	case o.Node == nil:
+	case o.Is("", "ConfigMap"):
+		return targetsInText(o)
+	case o.CRD == nil && strings.Contains(o.Group, "."):
+		return targetsInResource(o)
 	}
-	if u, err := url.Parse(call.URL); err == nil {
-		return u.Hostname()
+	return nil
+}
+
+// Publisher returns the annotation by which a controller is asked for the caBundle, if there is one.
+func (t Target) Publisher() string {
+	for _, key := range []string{InjectFrom, InjectFromSecret, InjectAPIServer, "service.beta.openshift.io/inject-cabundle"} {
+		if value := t.Annotations[key]; value != "" && value != "none" && value != "false" {
+			return key + ": " + value
+		}
 	}
 	return ""
 }
 
-func (r *Release) findTargets() []Target {
-	var targets []Target
-	for _, o := range r.Objects {
-		switch {
-		case len(o.Calls) > 0:
-			targets = append(targets, Target{RefOf(o), o.Calls, o.Annotations, o, false})
-		case o.Is("", "ConfigMap"):
-			targets = append(targets, targetsInText(o)...)
-		case o.CRD == nil && strings.Contains(o.Group, "."):
-			targets = append(targets, targetsInResource(o)...)
-		}
-	}
-	return targets
+// Covers reports whether a certificate with these names serves a host.
+func Covers(names []string, host string) bool {
+	_, parent, _ := strings.Cut(host, ".")
+	return slices.ContainsFunc(names, func(name string) bool {
+		return strings.EqualFold(name, host) || strings.EqualFold(name, "*."+parent)
+	})
 }
 
 // targetsInText finds the manifests that a chart hands to a Job, as many do with their CRDs.
-func targetsInText(configMap *manifest.Object) []Target {
+func targetsInText(configMap *Object) []Target {
 	var targets []Target
 	for _, key := range slices.Sorted(maps.Keys(configMap.Data)) {
 		if !strings.Contains(configMap.Data[key], InjectFrom) {
 			continue
 		}
 		objects, _ := manifest.Parse(configMap.Source.File, []byte(configMap.Data[key])) // other text holds no target
-		for _, o := range manifest.NewIndex(objects, configMap.Namespace).Objects {
+		for _, o := range Rendered(objects, configMap.Namespace).Objects {
 			if len(o.Calls) > 0 {
-				targets = append(targets, Target{RefOf(o), o.Calls, o.Annotations, configMap, true})
+				targets = append(targets, Target{o.Ref(), o.Calls, o.Annotations, configMap, true})
 			}
 		}
 	}
@@ -76,7 +80,7 @@ func targetsInText(configMap *manifest.Object) []Target {
 
 // targetsInResource finds the webhook configurations that a custom resource asks its operator
 // for: under a key that says which kind, a name, cert-manager's annotation and a Service.
-func targetsInResource(o *manifest.Object) []Target {
+func targetsInResource(o *Object) []Target {
 	var targets []Target
 	yamldoc.Walk(o.Node, func(key string, value *yaml.Node) {
 		kind, ok := map[string]ref.Resource{"validating": ref.ValidatingWebhook, "mutating": ref.MutatingWebhook}[key]
