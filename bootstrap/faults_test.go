@@ -86,7 +86,7 @@ tasks: [{name: next, run: [sh, -c, 'touch "$0/next"', %[1]q]}]`, dir))
 
 func TestExemptionThatCannotBeRemovedIsShownBesideAnotherFailure(t *testing.T) {
 	a := newApp(t, seedConfig+"waitFor: [Pod/failed]")
-	a.guarded()
+	a.guarded("CREATE")
 	exempt := make(chan struct{})
 	var patches atomic.Int32
 	a.Patch(webhookRef, "[{op: replace, path: /webhooks/0/timeoutSeconds, value: 29}]")

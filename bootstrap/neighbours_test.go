@@ -117,7 +117,7 @@ func TestConfigsWithTheirOwnCAsShareAKey(t *testing.T) {
 				}
 			}
 			shop.apply()
-			till.start("run").exits(0, "kept 1 CA of other configs")
+			till.start("run").exits(0, "kept 1 CA of others")
 			shop.wantAtRest(till)
 			if !bytes.Equal(till.Secret("till")["ca.crt"], till.cert("till-ca")) || len(pki.Parse(till.cert("till-ca"))) != 1 {
 				t.Error("the neighbour's CA has spread")
@@ -135,14 +135,6 @@ func TestConfigsWithTheirOwnCAsShareAKey(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestStrayCAInAConfigMapIsRemoved(t *testing.T) {
-	a := newApp(t, gatewayConfig("ca", "shop"))
-	a.apply()
-	a.Patch("ConfigMap/gateway", fmt.Sprintf("{data: {ca.crt: %q}}", append(a.cert("ca"), pki.Root().CertPEM()...)))
-	a.sync("ConfigMap/gateway updated")
-	a.wantGateway(1, a.cert("shop"))
 }
 
 func TestRunThatLookedBeforeAWholeRotationLeavesTheDroppedCAOut(t *testing.T) {

@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/slipway-k8s/slipway/bootstrap"
 	"github.com/slipway-k8s/slipway/internal/test/testenv"
 )
@@ -20,9 +22,9 @@ objects:
 `
 
 // guarded applies the webhook, which is down until up is called.
-func (a *app) guarded() (up func()) {
+func (a *app) guarded(operations string) (up func()) {
 	ip, port := a.service()
-	a.Apply(webhookYAML(shopServiceAt(port)))
+	a.Apply(strings.Replace(webhookYAML(shopServiceAt(port)), "CREATE", operations, 1))
 	a.awaitFailClosed()
 	return func() { a.serve(ip, port, a.Secret("tls")["tls.crt"], a.Secret("tls")["tls.key"]) }
 }
@@ -36,7 +38,7 @@ func (a *app) wantNoExemption() {
 
 func TestOverlappingRunsSeedAnObjectPastItsOwnWebhook(t *testing.T) {
 	a := newApp(t, seedConfig)
-	up := a.guarded()
+	up := a.guarded("CREATE")
 	jobs := []*job{a.start("run"), a.start("run")}
 	for _, j := range jobs {
 		j.says("waiting: ConfigMap/seed: its webhook does not serve yet")
@@ -46,7 +48,7 @@ func TestOverlappingRunsSeedAnObjectPastItsOwnWebhook(t *testing.T) {
 	for _, j := range jobs {
 		j.exits(0)
 	}
-	if marks := a.Get("ConfigMap/seed").GetAnnotations(); len(marks) > 0 {
+	if marks := a.Get("ConfigMap/seed").GetAnnotations(); marks["slipway/unadmitted"] != "" {
 		t.Errorf("the object is still marked: %v", marks)
 	}
 	a.sync()
@@ -54,16 +56,15 @@ func TestOverlappingRunsSeedAnObjectPastItsOwnWebhook(t *testing.T) {
 
 func TestInvalidSeedFailsEveryRunUntilItIsCorrected(t *testing.T) {
 	a := newApp(t, strings.Replace(seedConfig, "guarded: valid", "guarded: invalid", 1))
-	up := a.guarded()
-	a.start("run", "--wait=false").exits(0, "exempts itself for this one create", "a later run shows it to its webhooks")
+	up := a.guarded("CREATE")
+	a.start("run", "--wait=false").exits(0, "exempts itself for this one write", "a later run shows it to its webhooks")
 	up()
-	a.edit("guarded: invalid", "guarded: valid") // which does not change the stored object
 	for range 2 {
 		a.start("run").exits(1, "ConfigMap/seed: its webhook rejects it", "it is invalid")
 	}
-	a.Delete("ConfigMap/seed")
+	a.edit("guarded: invalid", "guarded: valid")
 	mark := a.Mark()
-	a.sync("ConfigMap/seed created")
+	a.sync("ConfigMap/seed updated")
 	if writes := fmt.Sprint(a.Writes(a.id, mark)); strings.Contains(writes, "webhookconfigurations") {
 		t.Errorf("a webhook that serves was bypassed: %s", writes)
 	}
@@ -71,7 +72,7 @@ func TestInvalidSeedFailsEveryRunUntilItIsCorrected(t *testing.T) {
 
 func TestRunThatEndsWhileExemptLeavesNoExemption(t *testing.T) {
 	a := newApp(t, seedConfig)
-	a.guarded()
+	a.guarded("CREATE")
 	// A second webhook, which is not listed, keeps the create from succeeding and so the exemption in place.
 	a.Apply(strings.NewReplacer("{name: $NS}", "{name: $NS-2}", "shop.example.com", "second.example.com").Replace(webhookYAML(shopServiceAt(1))))
 	a.Patch(webhookRef, "[{op: replace, path: /webhooks/0/timeoutSeconds, value: 29}]")
@@ -106,53 +107,52 @@ func TestRunThatEndsWhileExemptLeavesNoExemption(t *testing.T) {
 	a.wantNoExemption()
 }
 
-const seeds = `
+const storeConfig = `
 objects:
-  - resource: Secret
-    manifest: {apiVersion: v1, kind: Secret, metadata: {name: seed, creationTimestamp: null, labels: {tier: "1"}}, stringData: {password: first-secret}, data: {b: Yg==}}
-  - resource: limitranges
-    manifest: {apiVersion: v1, kind: LimitRange, metadata: {name: seed}, spec: {limits: [{type: Container, max: {cpu: 0.5, memory: 1024Mi}}, {type: Pod, max: {cpu: 2}}]}}
-  - resource: Pod
-    manifest:
-      apiVersion: v1
-      kind: Pod
-      metadata: {name: seed, annotations: {}}
-      spec:
-        hostNetwork: false
-        dnsPolicy: ""
-        priority: null
-        tolerations: [{key: a, operator: Exists}]
-        containers: [{name: a, image: a, resources: {}, ports: [{containerPort: 80}]}, {name: b, image: b}]
-      status: {phase: Running}
-`
+  - resource: ConfigMap
+    manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: store}, data: {endpoint: etcd-a, driver: etcd}}`
 
-func TestChangedManifestIsWarnedOf(t *testing.T) {
-	a := newApp(t, seeds)
-	a.sync("Secret/seed created", "LimitRange/seed created", "Pod/seed created")
-	a.Patch("Secret/seed", "{metadata: {labels: {theirs: a}}, data: {theirs: YQ==}}")
-	if c := a.call(bootstrap.Options{}).ends(); strings.Contains(c.events.String(), "warning") {
-		t.Errorf("nothing was changed, but got:\n%s", &c.events)
+func (a *app) wantStore(data string) {
+	a.t.Helper()
+	if got := fmt.Sprint(testenv.As[corev1.ConfigMap](a.t, a.Get("ConfigMap/store")).Data); got != "map["+data+"]" {
+		a.t.Errorf("got %s, want %s", got, data)
 	}
-	for _, c := range []struct{ from, to, path string }{
-		{"first-secret", "second-secret", "data.password"},
-		{", data: {b: Yg==}", "", "data.b"},
-		{`tier: "1"`, `tier: "1.0"`, "metadata.labels.tier"},
-		{`, labels: {tier: "1"}`, "", "metadata.labels.tier"},
-		{"1024Mi", "1000Mi", "spec.limits"},
-		{", {type: Pod, max: {cpu: 2}}", "", "spec.limits"},
-		{", {name: b, image: b}", "", "spec.containers"},
-		{"hostNetwork: false", "hostNetwork: true", "spec.hostNetwork"},
-	} {
-		a.config = seeds
-		a.edit(c.from, c.to)
-		a.wantNoWrites(func() {
-			out := a.call(bootstrap.Options{}).ends().events.String()
-			if !strings.Contains(out, "differs from its manifest ("+c.path+"), and is never updated") || strings.Contains(out, "-secret") {
-				t.Errorf("%q for %q: got\n%s", c.to, c.from, out)
-			}
-		})
-	}
-	a.sync().exits(0, "warning: Pod/seed: the stored object differs")
+}
+
+func TestObjectFollowsItsManifest(t *testing.T) {
+	a := newApp(t, storeConfig)
+	a.sync("ConfigMap/store created")
+	a.Patch("ConfigMap/store", "{data: {endpoint: by-hand, theirs: kept}}")
+	a.sync()
+	a.edit("etcd-a, driver: etcd", "etcd-b")
+	a.sync("ConfigMap/store updated")
+	a.wantStore("endpoint:etcd-b theirs:kept")
+
+	a.Patch("ConfigMap/store", "{immutable: true}")
+	a.edit("etcd-b", "etcd-c")
+	a.start("run").exits(1, "ConfigMap/store", "immutable", "delete the object")
+}
+
+func TestObjectThatOthersMadeKeepsTheirValuesUntilItsManifestChanges(t *testing.T) {
+	a := newApp(t, storeConfig)
+	a.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: store}, data: {endpoint: theirs}}")
+	a.sync("ConfigMap/store updated").exits(0, "warning: ConfigMap/store: it differs from its manifest", ".data.endpoint")
+	a.wantStore("endpoint:theirs")
+	a.edit("etcd-a", "etcd-b")
+	a.sync("ConfigMap/store updated")
+	a.wantStore("driver:etcd endpoint:etcd-b")
+}
+
+func TestChangedManifestGetsPastItsWebhookAndIsShownToItLater(t *testing.T) {
+	a := newApp(t, seedConfig)
+	a.Apply(strings.Replace(webhookYAML(shopService), "[configmaps]", "[limitranges]", 1))
+	a.start("run").exits(0)
+	up := a.guarded("CREATE, UPDATE")
+	a.edit("guarded: valid", "guarded: invalid")
+	a.start("run", "--wait=false").exits(0, "exempts itself for this one write", "a later run shows it to its webhooks")
+	a.wantNoExemption()
+	up()
+	a.start("run").exits(1, "ConfigMap/seed: its webhook rejects it")
 }
 
 func TestManifestThatDoesNotFitItsKindFailsAtOnce(t *testing.T) {
@@ -165,8 +165,6 @@ func TestManifestThatDoesNotFitItsKindFailsAtOnce(t *testing.T) {
 		{"ConfigMap", "metadata: {name: a, annotations: {port: 8080}}", "annotations.port"},
 		{"ConfigMap", "metadata: {name: a, labels: {port: 8080}}", "labels.port"},
 		{"ConfigMap", "metadata: {name: a}, date: {a: b}", ".date: field not declared"},
-		{"Secret", "metadata: {name: a}, stringData: {pin: 8080}", ".stringData.pin: expected string"},
-		{"Secret", "metadata: {name: a}, data: {pin: '8080!'}", "base64"},
 		{"Service", "metadata: {name: a}, spec: {ports: [{port: '8080'}]}", "port: expected numeric"},
 		{"Pod", "metadata: {name: a}, spec: {containers: [{name: a, image: a, resources: {limits: {cpu: much}}}]}", "quantities must match"},
 	} {
@@ -178,7 +176,7 @@ func TestManifestThatDoesNotFitItsKindFailsAtOnce(t *testing.T) {
 			}
 			return next.RoundTrip(r)
 		}).ends(c.kind+"/a: ", c.want).err
-		if writes.Load() != 1 || c.kind == "Secret" && strings.Contains(err.Error(), "8080") {
+		if writes.Load() != 1 {
 			t.Errorf("%s: %d writes, and %v", c.fields, writes.Load(), err)
 		}
 	}

@@ -33,9 +33,7 @@ func TestSupersededRunStandsDownAndARollbackStillWins(t *testing.T) {
 	a.edit("[shop]", "[shop, store]")
 	fixed := a.release("fixed")
 	stuck.exits(0, `"step":"release"`, "this run stands down", "warning: ConfigMap/")
-	if a.Get("ConfigMap/report") != nil {
-		t.Error("the superseded run wrote the report")
-	}
+	a.status().exits(0, "superseded at", "release old")
 	a.start("run", fixed, "--wait=false").exits(0, "was not among its names")
 
 	a.edit("[shop, store]", "[shop]")
@@ -65,6 +63,13 @@ func TestRenewalOfAnUpgradeThatFailedBeforeItsCronJobGoesOn(t *testing.T) {
 	a.Patch("ConfigMap/"+name, fmt.Sprintf("{data: {slipway.yaml: %q}}", "apiVersion: slipway/v1"+certificateConfig))
 	a.start("run", old).exits(0, "stands down")
 	a.start("run", old, "--mode", "renew").exits(0, `"Secret/tls","action":"created"`)
+}
+
+func TestReleaseWithoutItsAnnotationIsAnError(t *testing.T) {
+	a := newApp(t, certificateConfig)
+	flag := a.release("old")
+	a.release("''")
+	a.wantNoWrites(func() { a.start("run", flag).exits(2, "it lacks the annotation slipway/job") })
 }
 
 func TestRunWithNoRightToItsReleaseGoesOn(t *testing.T) {

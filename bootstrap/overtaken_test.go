@@ -1,6 +1,7 @@
 package bootstrap_test
 
 import (
+	"bytes"
 	"net/http"
 	"strings"
 	"sync"
@@ -11,10 +12,10 @@ import (
 )
 
 // stuck starts a run, and stops it at its workloads, once it has settled the certificates.
-func (a *app) stuck(mode bootstrap.Mode) (resume func() *call) {
+func (a *app) stuck(o bootstrap.Options) (resume func() *call) {
 	arrived, resumed := make(chan struct{}), make(chan struct{})
 	arrive := sync.OnceFunc(func() { close(arrived) })
-	c := a.call(bootstrap.Options{Mode: mode}, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+	c := a.call(o, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 		if strings.Contains(r.URL.Path, "/deployments") {
 			arrive()
 			select {
@@ -53,7 +54,7 @@ func TestOlderRunLeavesALaterReleasesCertificate(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			old := newStuckApp(t)
-			resume := old.stuck(c.mode)
+			resume := old.stuck(bootstrap.Options{Mode: c.mode})
 			fixed := old.beside(strings.Replace(old.config, c.from, c.to, 1))
 			fixed.Apply(webhookYAML("service: {namespace: $NS, name: " + c.service + "}"))
 			fixed.apply()
@@ -81,7 +82,7 @@ func TestStuckRunRepairsWhatNoLaterReleaseWrote(t *testing.T) {
 		"a wipe": func(a *app) { a.Apply(secretYAML("tls", "tls.crt", "", "tls.key", "")) },
 		"a template's certificate": func(a *app) {
 			root := pki.Root()
-			leaf := root.Leaf(pki.Names("other"))
+			leaf := root.Leaf(pki.Names("shop"))
 			a.Apply(secretYAML("tls", "tls.crt", leaf.CertPEM(), "tls.key", leaf.KeyPEM(), "ca.crt", root.CertPEM()))
 			a.Apply(webhookYAML(shopService + ", caBundle: " + b64(root.CertPEM())))
 		},
@@ -90,7 +91,7 @@ func TestStuckRunRepairsWhatNoLaterReleaseWrote(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := newStuckApp(t)
-			resume := a.stuck(bootstrap.Sync)
+			resume := a.stuck(bootstrap.Options{})
 			meanwhile(a)
 			if c := resume(); c.result.Superseded {
 				t.Errorf("it stood down:\n%s", &c.events)
@@ -99,4 +100,62 @@ func TestStuckRunRepairsWhatNoLaterReleaseWrote(t *testing.T) {
 			a.wantAtRest()
 		})
 	}
+}
+
+// releaseOptions applies a release, and returns the options of its run.
+func (a *app) releaseOptions(digest string) bootstrap.Options {
+	name, _, _ := strings.Cut(strings.TrimPrefix(a.release(digest), "--release="), "=")
+	return bootstrap.Options{Release: bootstrap.Release{ConfigMap: name, Digest: digest}}
+}
+
+func TestNewestRunRepairsWhatAnotherConfigWrote(t *testing.T) {
+	a := newStuckApp(t)
+	resume := a.stuck(a.releaseOptions("newest"))
+	a.beside(strings.Replace(a.config, "[shop]}", "[shop, store]}", 1)).apply()
+	if c := resume(); c.result.Superseded {
+		t.Errorf("it stood down:\n%s", &c.events)
+	}
+	a.wantAtRest()
+}
+
+func TestRevertWinsOverAWriteThatIsOnItsWay(t *testing.T) {
+	a := newStuckApp(t)
+	good := a.config
+	a.call(a.releaseOptions("good")).ends()
+	certificate := a.cert("tls")
+
+	a.edit("[shop]}", "[shop, typo]}")
+	sent, reverted := make(chan struct{}), make(chan struct{})
+	send := sync.OnceFunc(func() { close(sent) })
+	bad := a.call(a.releaseOptions("bad"), func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if r.Method != http.MethodGet && strings.HasSuffix(r.URL.Path, "/secrets/tls") && r.ContentLength > int64(len(certificate)) {
+			send()
+			<-reverted
+			r = r.WithContext(t.Context()) // it has left, and cannot be called back
+		}
+		return next.RoundTrip(r)
+	})
+	<-sent
+	a.config = good
+	revert := a.call(a.releaseOptions("good"))
+	<-revert.done
+	close(reverted)
+	if revert.ends().result.Superseded || !bad.ends().result.Superseded || !bytes.Equal(a.cert("tls"), certificate) {
+		t.Errorf("the revert said:\n%s\nand the run before it:\n%s", &revert.events, &bad.events)
+	}
+	a.wantNoWrites(func() { a.call(a.releaseOptions("good")).ends() })
+}
+
+func TestRenewLeavesThePreparedReleasesCertificate(t *testing.T) {
+	a := newApp(t, certificateConfig+"report: {configMap: report}")
+	old := a.config
+	a.apply()
+	a.Patch("ConfigMap/report", `{data: {sync: '{"outcome": "succeeded", "time": "2020-01-01T00:00:00Z"}'}}`)
+	a.edit("[shop]", "[shop, store]")
+	a.start("run", "--mode", "prepare").exits(0)
+	a.config = old
+	a.wantNoWrites(func() { a.start("run", "--mode", "renew").exits(0, "stands down") })
+	// The release never came.
+	a.Patch("ConfigMap/report", `{data: {prepare: '{"outcome": "succeeded", "time": "2020-01-02T00:00:00Z"}'}}`)
+	a.start("run", "--mode", "renew").exits(0, "is no longer wanted")
 }

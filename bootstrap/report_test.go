@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -67,9 +68,30 @@ func TestReportHoldsTheLastOutcomeAndItsCause(t *testing.T) {
 	a.migration("2_bad.sql", "SELECT 1;")
 	a.run("v2").exits(0)
 	ends := func(secret string) int64 { return pki.Parse(a.Secret(secret)["tls.crt"])[0].NotAfter.Unix() }
-	a.status("-o", "json").exits(0, fmt.Sprintf(`{"configMap":"report","runs":{"renew":{"outcome":"succeeded"},"sync":{"outcome":"succeeded"}},`+
-		`"certificates":{"Secret/ca":%d,"Secret/tls":%d},"databases":{"main":"2"}}`, ends("ca"), ends("tls")))
+	a.status("-o", "json").exits(0, `{"configMap":"report","runs":{"renew":{"outcome":"succeeded","time":"`, `"sync":{"outcome":"succeeded"`,
+		fmt.Sprintf(`"certificates":{"Secret/ca":%d,"Secret/tls":%d},"databases":{"main":"2"}}`, ends("ca"), ends("tls")))
 	a.start("plan").exits(0, fmt.Sprintf(`"expires":%d`, ends("ca")), fmt.Sprintf(`"expires":%d`, ends("tls")))
+}
+
+func TestKilledRunDoesNotLeaveTheLastSuccess(t *testing.T) {
+	for name, c := range map[string]struct{ work, sign string }{
+		"in a wait": {"waitFor: [Secret/license]", "waiting: Secret/license"},
+		"in a task": {slowTask, "begun"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := newApp(t, reportConfig+c.work)
+			a.config, a.dir = reportConfig, t.TempDir()
+			a.start("run", a.release("first")).exits(0)
+			a.wantNoWrites(func() { a.start("run", a.release("first")).exits(0) })
+			a.status().exits(0, "succeeded at 2", "release first")
+
+			a.config += c.work
+			j := a.start("run", a.release("second")).says(c.sign)
+			j.Signal(syscall.SIGKILL)
+			j.exits(-1)
+			a.status().exits(1, "running since 2", "release second")
+		})
+	}
 }
 
 func TestReportOutlivesATimeout(t *testing.T) {

@@ -112,8 +112,16 @@ func (r *run) park(alive context.Context) roundTrip {
 	}
 }
 
-// advance sends one request of the run, and reports whether it was a write.
-func (s *scheduler) advance(r *run) (write bool) {
+// advanceToWrite stops when the run's nth write is on its way, or the run has ended.
+func (s *scheduler) advanceToWrite(r *run, n int) {
+	isWrite := func(p parked) bool { return p.Method != http.MethodGet }
+	for s.gather(r); r.live() && (r.writes < n-1 || !slices.ContainsFunc(r.parked, isWrite)); s.gather(r) {
+		s.advance(r)
+	}
+}
+
+// gather waits until the run has a request to send, or has ended.
+func (s *scheduler) gather(r *run) {
 	if len(r.parked) == 0 && r.live() {
 		select {
 		case p := <-r.arrivals:
@@ -126,11 +134,15 @@ func (s *scheduler) advance(r *run) (write bool) {
 			s.t.Fatalf("%s is stuck", r.name)
 		}
 	}
-	if !r.live() {
-		return false
-	}
 	for len(r.arrivals) > 0 {
 		r.parked = append(r.parked, <-r.arrivals)
+	}
+}
+
+// advance sends one request of the run, and reports whether it was a write.
+func (s *scheduler) advance(r *run) (write bool) {
+	if s.gather(r); !r.live() {
+		return false
 	}
 	slices.SortFunc(r.parked, func(a, b parked) int { return cmp.Compare(a.URL.Path, b.URL.Path) })
 	i := int(s.random.Float64() * float64(len(r.parked)))

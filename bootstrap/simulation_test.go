@@ -68,6 +68,11 @@ type story struct {
 	oldMode              bootstrap.Mode
 	// chart gives shop's runs a Release.
 	chart bool
+	// revert makes the new release ask for what was installed.
+	revert bool
+	// lateWrite, if set, counts to a write of the old run that is on its way as the new release is applied.
+	// It arrives after delay more requests.
+	lateWrite, delay int
 }
 
 func newStory(random *rand.Rand) (s story) {
@@ -91,11 +96,22 @@ func newStory(random *rand.Rand) (s story) {
 	}
 	s.new = maybeRotated(s.old)
 	s.new.dnsName, s.new.extra = "new.example", oneIn(3)
-	// docs/certificates.md says why a CA's Secret is not renamed in the other cases.
-	if oneIn(2) && till.ca != shop.ca && s.installed != nil && s.old.generation == 1 {
+	s.oldMode, s.chart = []bootstrap.Mode{bootstrap.Sync, bootstrap.Renew}[random.IntN(2)], !oneIn(3)
+	// Without a Release, a CA's Secret can be renamed only while that CA is at rest.
+	if oneIn(2) && till.ca != shop.ca && (s.chart || s.installed != nil && s.old.generation == 1) {
 		s.new.ca = "new-ca"
 	}
-	s.oldMode, s.chart = []bootstrap.Mode{bootstrap.Sync, bootstrap.Renew}[random.IntN(2)], oneIn(2)
+	if s.chart && s.installed != nil && oneIn(3) {
+		shop.dnsName, s.revert = "new.example", true
+		s.installed[0], s.old, s.new = shop, shop, shop
+		s.old.dnsName = "old.example"
+	}
+	if s.chart && (s.revert || oneIn(2)) {
+		s.lateWrite, s.delay = 1+random.IntN(5), []int{5, 20, 60, 1000}[random.IntN(4)]
+		if s.revert {
+			s.lateWrite = 1 + random.IntN(2)
+		}
+	}
 	return s
 }
 
@@ -108,6 +124,8 @@ type cluster struct {
 	bundles map[string][]byte
 	// newest says that shop's certificate has had the new release's name.
 	newest bool
+	// reverted says that it had that name before the old run too.
+	reverted bool
 	// verdicts saves checking the same signatures after every write.
 	verdicts map[[2]string]error
 }
@@ -157,7 +175,7 @@ func (c *cluster) see(obj *testenv.Object) {
 		}
 	}
 	newest := slices.Contains(c.names("shop"), "new.example")
-	if c.newest && !newest {
+	if c.newest && !newest && !c.reverted {
 		c.t.Fatal("the new release's name was taken back")
 	}
 	c.newest = newest
@@ -178,7 +196,7 @@ func TestInterleavedRuns(t *testing.T) {
 func simulate(t *testing.T, random *rand.Rand) {
 	story := newStory(random)
 	c := &cluster{
-		Space: testenv.Namespace(t), t: t,
+		Space: testenv.Namespace(t), t: t, reverted: story.revert,
 		stored: map[string][]byte{}, served: map[string][]byte{}, bundles: map[string][]byte{}, verdicts: map[[2]string]error{},
 	}
 	c.Apply(neighbourhood + workloadYAML("Deployment", "shop", "shop", "replicas: 0") + workloadYAML("Deployment", "till", "till", "replicas: 0"))
@@ -237,6 +255,11 @@ func interleave(s *scheduler, c *cluster, story story) {
 		s.start("gate", story.gate.config(), bootstrap.Options{}),
 	}
 	upgradeAt, turn, kills := s.random.IntN(150), []int{2, 8, 40}[s.random.IntN(3)], s.random.IntN(4)
+	arrives := 0
+	if story.lateWrite > 0 {
+		s.advanceToWrite(runs[old], story.lateWrite)
+		upgradeAt, arrives = 0, story.delay
+	}
 	for step, i := 0, 0; len(runs) <= newer || slices.ContainsFunc(runs, (*run).live); step++ {
 		// Without a Release, only the old run's having settled the certificate says that it is the older.
 		ordered := story.chart || !runs[old].live() || runs[old].atWorkloads && slices.Contains(c.names("shop"), story.old.dnsName)
@@ -245,6 +268,9 @@ func interleave(s *scheduler, c *cluster, story story) {
 		}
 		if !runs[i].live() || s.random.IntN(turn) == 0 {
 			i = s.random.IntN(len(runs))
+		}
+		if i == old && step < arrives && runs[newer].live() {
+			i = newer
 		}
 		if !s.advance(runs[i]) || kills == 0 || s.random.IntN(12) > 0 {
 			continue

@@ -54,7 +54,7 @@ objects:
 	}
 
 	a.edit("size: 9", "size: 1")
-	a.sync() // an object is never updated
+	a.sync("carts.$NS.example/seeded updated")
 }
 
 func TestLongWaitIsWatchedAndSIGTERMEndsIt(t *testing.T) {

@@ -226,8 +226,6 @@ func TestBadValuesAreRefused(t *testing.T) {
 		{"config: {certificates: [{secret: a, service: [b]}]}", "service"},
 		{"config: {tasks: [{name: a, run: [set, off]}]}", "run/1"},
 		{"config: {workloads: [Deploymnet/shop]}", `"Deploymnet" in config is not a built-in kind`},
-		{"config: {ca: {secret: a}, certificates: [{secret: b, validity: 90d}]}", "Secret/b has a validity of 90d"},
-		{"config: {ca: {secret: a, validity: 4y364d23h}}", "set renewal.schedule"},
 		{"preInstall: {databases: [main]}", `names "main"`},
 		{"migrations: {configMap: a, image: b}", "migrations.configMap and migrations.image"},
 		{"migrations: {files: {a/b.sql: x}}", "a/b.sql"},
@@ -246,16 +244,5 @@ func TestBadValuesAreRefused(t *testing.T) {
 				}
 			}
 		})
-	}
-}
-
-func TestValidityThatSomethingRenewsIsAccepted(t *testing.T) {
-	t.Parallel()
-	render(t, image+"config: {ca: {secret: a, validity: 43800h}}")
-	render(t, image+"config: {ca: {secret: a, validity: 1y}}\nrenewal: {external: true}")
-	r := render(t, image+"config: {ca: {secret: a, validity: 1y}}\nrenewal: {schedule: '@daily'}")
-	spec := testenv.As[batchv1.CronJob](t, r["CronJob/shop-slipway-renew"]).Spec
-	if args := fmt.Sprint(spec.JobTemplate.Spec.Template.Spec.Containers[0].Args); spec.Schedule != "@daily" || !strings.Contains(args, "--mode renew") {
-		t.Errorf("the CronJob runs %s on %q", args, spec.Schedule)
 	}
 }

@@ -32,11 +32,11 @@ func TestRightsOnJobsAndLogsComeOnlyWithFrom(t *testing.T) {
 		}},
 		"a process with no status": {"config: {databases: [{name: db, commands: {upgrade: [u]}}], tasks: [{name: t, run: [t]}]}", nil},
 	} {
-		if diff := gocmp.Diff(c.want, render(t, image+c.values).rules(t), cmpopts.EquateEmpty()); diff != "" {
+		if diff := gocmp.Diff(c.want, render(t, image+bare+c.values).rules(t), cmpopts.EquateEmpty()); diff != "" {
 			t.Errorf("%s: %s", name, diff)
 		}
 	}
-	_, err := template(t, "helm4", image+"preInstall: {enabled: true, databases: [db]}\n"+from)
+	_, err := template(t, "helm4", image+bare+"preInstall: {enabled: true, databases: [db]}\n"+from)
 	if err == nil || !strings.Contains(err.Error(), "whose commands use from") {
 		t.Errorf("a hook that would clone the old workload gave %v", err)
 	}

@@ -62,7 +62,7 @@ func checkBlock(t *testing.T, block string) {
 		if _, err := config.Parse("block", []byte(block)); err != nil {
 			t.Fatal(err)
 		}
-		block = "renewal: {external: true}\nconfig:\n  " + strings.ReplaceAll(block, "\n", "\n  ")
+		block = "config:\n  " + strings.ReplaceAll(block, "\n", "\n  ")
 	}
 	for document := range strings.SplitSeq(block, "\n---\n") {
 		var parsed map[string]any

@@ -149,7 +149,7 @@ func TestJobsCarryTheKeyThatThePodsName(t *testing.T) {
 				flagOf(r.pod(t, "shop-slipway-r1"), "--hold-key"), flagOf(r.pod(t, "shop-slipway-prepare"), "--hold-key"),
 				flagOf(r.renewalPod(t), "--hold-key"), r.config(t, "shop-slipway-prepare").Hold.ConfigMap,
 			}
-			if diff := cmp.Diff([]string{key, key, "", "shop-held"}, got); diff != "" {
+			if diff := cmp.Diff([]string{key, key, key, "shop-held"}, got); diff != "" {
 				t.Error(diff)
 			}
 		})

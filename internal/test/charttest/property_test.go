@@ -51,7 +51,7 @@ func compareRights(t *testing.T, text string, mode config.Mode, scheduled bool) 
 	if scheduled {
 		modes, renewal = append(modes, config.Renew), "{schedule: '@daily'}"
 	}
-	values := fmt.Sprintf("%smode: %s\nrenewal: %s\nconfig: %s", image, mode, renewal, text)
+	values := fmt.Sprintf("%sreport: {enabled: false}\nmode: %s\nrenewal: %s\nconfig: %s", image, mode, renewal, text)
 	r := render(t, values)
 	if diff := cmp.Diff(cfg, r.config(t, "shop-slipway"), cmpopts.IgnoreUnexported(config.Config{}), cmpopts.EquateComparable(netip.Addr{})); diff != "" {
 		t.Errorf("the chart changed the config:\n%s", diff)

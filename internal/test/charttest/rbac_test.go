@@ -92,7 +92,7 @@ func TestRBACFollowsTheConfigAndMode(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			if diff := gocmp.Diff(c.want, render(t, image+c.values).rules(t), cmpopts.EquateEmpty()); diff != "" {
+			if diff := gocmp.Diff(c.want, render(t, image+bare+c.values).rules(t), cmpopts.EquateEmpty()); diff != "" {
 				t.Error(diff)
 			}
 		})
@@ -111,7 +111,7 @@ func TestChartKnowsEverySpellingOfEveryBuiltInKind(t *testing.T) {
 		want = append(want, scope+" "+qualified+" [a b c] [get watch]")
 	}
 	slices.Sort(want)
-	if diff := gocmp.Diff(want, render(t, image+"config: {waitFor: ["+strings.Join(references, ", ")+"]}").rules(t)); diff != "" {
+	if diff := gocmp.Diff(want, render(t, image+bare+"config: {waitFor: ["+strings.Join(references, ", ")+"]}").rules(t)); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -18,7 +18,11 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 // namespace are Kind/namespace/name.
 type release map[string]*testenv.Object
 
-const image = "image: {repository: example.com/slipway}\n"
+const (
+	image = "image: {repository: example.com/slipway}\n"
+	// bare leaves out what the chart adds to a config.
+	bare = "renewal: {external: true}\nreport: {enabled: false}\n"
+)
 
 func everything(t *testing.T) string {
 	t.Helper()
