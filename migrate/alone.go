@@ -54,7 +54,7 @@ func (r fileRun) afterFailure(ctx context.Context, i int, st script.Step, entry 
 			return failure // the next session finds out
 		}
 		if verdict == engine.Unknown {
-			return inDoubt(r.store.Journal, "%s failed, and part of it may have taken effect: %s", r.script.DescribeStep(i), engine.ServerMessage(cause))
+			return inDoubt(r.store.Journal, "%s failed, and part of it may have taken effect: %w", r.script.DescribeStep(i), engine.ServerMessage(cause))
 		}
 	}
 	err := r.midFile(ctx, func() error {

@@ -43,6 +43,7 @@ func (x *executor) applyFile(ctx context.Context, file history.File, partial *hi
 }
 
 func (r fileRun) from(ctx context.Context, next int, partial *history.Entry) error {
+	defer r.passNoticesOn()()
 	steps := r.script.Steps
 	if !r.session.Server().Pooled {
 		if err := r.repeatSettings(ctx, next); err != nil {
@@ -211,8 +212,5 @@ func (r fileRun) recordFile(ctx context.Context) error {
 }
 
 func (x *executor) record(ctx context.Context, file history.File, origin history.Origin, took time.Duration) error {
-	if err := x.store.Record(ctx, file, x.version); err != nil || x.source.options.NoChecksums {
-		return err
-	}
-	return x.store.WriteChecksum(ctx, file, x.checksums[file.Version], origin, took)
+	return x.store.Record(ctx, x.seen, file, x.version, history.Row{Checksum: x.checksums[file.Version], Origin: origin}, took)
 }

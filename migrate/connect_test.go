@@ -19,6 +19,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/test/testenv"
 	"github.com/slipway-k8s/slipway/migrate"
 )
@@ -73,17 +74,48 @@ func TestAnyPasswordInAnyForm(t *testing.T) {
 	})
 }
 
-func TestBadURLsDoNotShowTheirPassword(t *testing.T) {
+func TestURLThatIsNotUnderstoodIsNotQuoted(t *testing.T) {
 	t.Parallel()
 	for _, text := range []string{
-		"postgres://u:s3cr3t@127.0.0.1:port/db", "postgres://u:s3cr3t@127.0.0.1/db?sslmode=maybe", "redis://u:s3cr3t@127.0.0.1",
-		"u:s3cr3t@127.0.0.1/db", "mysql://u:s3cr3t@127.0.0.1", "mysql://u:s3cr3t@127.0.0.1/db?timeout=soon", "password=s3cr3t host='127.0.0.1",
-		"host=127.0.0.1 password=a s3cr3t",
+		"postgres://u:zq@127.0.0.1:zq/db", "postgres://u:zq@127.0.0.1/db?sslmode=zq", "zq://u:zq@127.0.0.1", "u:zq@127.0.0.1/db",
+		"mysql://u:zq@127.0.0.1", "mysql://u:zq@127.0.0.1/db?timeout=zq", "mysql://u:zq/db", "postgres://u:zq/db", "/zq",
+		"password=zq host='127.0.0.1", "host=127.0.0.1 password=ab zq", "postgres://127.0.0.1/db?password=ab&zq",
+		"Host=127.0.0.1;Username=zq;Password=zq", "host=127.0.0.1;user=zq;password=zq", "Server=127.0.0.1 Pwd=zq", "Host=127.0.0.1 dbname=zq",
+		"DATABASE_URL=postgres://u:zq@127.0.0.1/db", "DSN=u:zq@tcp(127.0.0.1)/db", `"postgres://u:zq@127.0.0.1/db"`, "password=zq",
+		"postgres://127.0.0.1/db;password=zq", "postgres://127.0.0.1/db?target_session_attrs=zq", "mysql://127.0.0.1/db?password=ab&zqZq=1",
+		"postgres://127.0.0.1/db?sslrootcert=/zq", "mysql://127.0.0.1/db?tls=zq",
 	} {
-		if output := newRunner(t, text, gooseSet()).exits(t, 2); strings.Contains(output, "s3cr3t") {
-			t.Error(output)
+		for _, engine := range []string{"", "mysql"} {
+			// Nothing is dialled, so a string that is let through cannot lead to the local socket.
+			_, err := migrate.Connection{URL: text, Engine: engine}.Check(nil)
+			if problem.ExitCode(err) != 2 || strings.Contains(err.Error()+problem.From(err).Hint, "zq") {
+				t.Errorf("%s: got %v", text, err)
+			}
 		}
 	}
+	d := postgres(t)
+	if output := newRunner(t, d.url+"?password="+testenv.Database(t).Server.Password+"&zq=1", gooseSet()).exits(t, 2, "follows its password"); strings.Contains(output, "zq") {
+		t.Error(output)
+	}
+}
+
+func TestURLsOfOtherDrivers(t *testing.T) {
+	onEveryServer(t, func(t *testing.T, d db) {
+		u, err := url.Parse(d.url)
+		must(t, err)
+		password, _ := u.User.Password()
+		texts := []string{
+			d.url + "?ssl=false", d.url + "?client_encoding=auto",
+			fmt.Sprintf("host=%s port = %s user=postgres password='%s' dbname=%s TimeZone=Asia/Tokyo", u.Hostname(), u.Port(), password, d.name),
+		}
+		if d.isMySQL {
+			dsn := u.User.Username() + ":" + password + "@(" + u.Host + ")" + u.Path
+			texts = []string{dsn, dsn + "?loc=Asia/Tokyo&charset=utf8mb4,utf8", d.url + "&loc=Asia%2FTokyo", d.url + "&loc=Not%2FInTheImage", dsn + "?tls=0", dsn + "?ssl=false"}
+		}
+		for _, text := range texts {
+			newRunner(t, text, gooseSet()).succeeds(t)
+		}
+	})
 }
 
 func TestCredentialsThatAreWrongForAWhile(t *testing.T) {
@@ -161,6 +193,28 @@ func selfSigned(t *testing.T, name string) (cert, key string) {
 	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER})), string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}))
 }
 
+func TestCertificatesRequireTLS(t *testing.T) {
+	on(t, []string{"postgres", "mariadb"}, func(t *testing.T, d db) { // neither has TLS
+		cert, key := selfSigned(t, "app")
+		prefer := map[bool]string{false: "?sslmode=prefer", true: "&tls=preferred"}[d.isMySQL]
+		own := map[bool]string{false: prefer + "&sslrootcert=" + files{"ca": cert}.write(t, t.TempDir()) + "/ca", true: "&tls=1"}[d.isMySQL]
+		for _, c := range []migrate.Connection{
+			{URL: d.url + prefer, TLS: migrate.TLS{CA: cert}}, {URL: d.url, TLS: migrate.TLS{Cert: cert, Key: key}}, {URL: d.url + own},
+		} {
+			r := newRunner(t, "", gooseSet())
+			r.connection = c
+			if _, err := r.do(t.Context(), migrate.Database.Plan); !problem.IsPending(err) || !strings.Contains(err.Error(), "TLS") {
+				t.Errorf("%s: got %v", c.URL, err)
+			}
+		}
+		both := map[bool]string{false: "?ssl=true&sslmode=disable", true: "&useSSL=true&tls=false"}[d.isMySQL]
+		newRunner(t, d.url+both, gooseSet()).exits(t, 2, "both disables TLS and requires it")
+		socket := map[bool]string{false: "host=/nowhere", true: "u@unix(/nowhere)/db"}[d.isMySQL]
+		_, err := migrate.Connection{URL: socket, TLS: migrate.TLS{CA: cert}}.Check(nil)
+		contains(t, fmt.Sprint(err), "Unix socket")
+	})
+}
+
 func TestTLSAndClientCertificates(t *testing.T) {
 	t.Parallel()
 	serverCert, serverKey := selfSigned(t, "server")
@@ -172,6 +226,8 @@ func TestTLSAndClientCertificates(t *testing.T) {
 		for _, c := range []struct{ host, mode, ca, cert, want string }{
 			{"127.0.0.1", "", clientCert, clientCert, "unknown authority"},
 			{"127.0.0.1", "require", clientCert, clientCert, "unknown authority"},
+			{"127.0.0.1", "prefer", clientCert, clientCert, "unknown authority"},
+			{"127.0.0.1", "disable", serverCert, "", "TLS is disabled, but"},
 			{"localhost", "", serverCert, clientCert, "localhost"},
 			{"127.0.0.1", "", serverCert, "", "cannot connect"},
 			{"127.0.0.1", "disable", "", "", "cannot connect"},

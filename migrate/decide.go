@@ -80,6 +80,7 @@ func (s *Source) appliedBy(versions []int64, rows map[int64]history.Row) func(ve
 }
 
 func (s *Source) checkPending(a agenda) error {
+	_, hasNewest := s.find(a.newest())
 	for _, file := range a.pending {
 		switch {
 		case file.Version < a.newest() && !s.options.AllowOutOfOrder:
@@ -88,9 +89,10 @@ func (s *Source) checkPending(a agenda) error {
 				hint = "none of the history's versions has a file here; " + sharedHint + "; otherwise " + hint
 			}
 			return problem.Refused("", "%s is not applied, but the later version %d is", file.Name, a.newest()).Fix("%s", hint)
-		case s.format.NewestOnly() && len(a.versions) > 0 && file.Version > a.newest() && !s.has(a.newest()):
+		case len(a.versions) > 0 && !hasNewest:
 			return problem.Refused("", "is at version %d, which no file has, so it is not known whether %s follows from it", a.newest(), file.Name).
-				Fix("check that this is the right database; if so, restore the file of version %d, or add an empty one; %s", a.newest(), sharedHint)
+				Fix("if old files were squashed, first run a release that still has them; otherwise restore the file of version %d, "+
+					"or add an empty one; %s", a.newest(), sharedHint)
 		case file.Kind == history.Go:
 			return problem.Refused("", "%s is pending, and a Go migration runs only in the program that it is built into", file.Name).
 				Fix("run that program, with commands in place of sql")

@@ -3,6 +3,7 @@ package migrate
 import (
 	"cmp"
 	"io/fs"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,20 +14,28 @@ import (
 )
 
 // detect goes by the names and the first file. Each other file is held to that format when it is parsed.
-func (s *Source) detect(names []string, numbered []history.File) (history.Format, error) {
-	if f := history.Formats[script.Format(s.options.Format)]; f != nil {
-		return f, nil
+func (s *Source) detect(entries []entry, numbered []history.File) (history.Format, error) {
+	format := script.Format(s.options.Format)
+	forward := slices.DeleteFunc(slices.Clone(numbered), s.undoes)
+	switch {
+	case format != "" && history.Formats[format] == nil:
+		return nil, problem.Invalid(s.name(), "the format %q is unknown", format).Fix("use goose, golang-migrate, dbmate or plain")
+	case format == script.Plain || len(forward) == 0:
+		// The other formats' files run as their own tool would run them, whichever tool wrote them.
+		if err := s.checkNoOtherTool(entries, len(forward) > 0); err != nil {
+			return nil, err
+		}
 	}
-	if s.options.Format != "" {
-		return nil, problem.Invalid(s.name(), "the format %q is unknown", s.options.Format).Fix("use goose, golang-migrate, dbmate or plain")
+	if format != "" {
+		return history.Formats[format], nil
 	}
-	up, usual := earliest(numbered, history.Up), earliest(numbered, history.Numbered)
-	first := cmp.Or(usual, earliest(numbered, history.Loose))
+	up, usual := earliest(forward, history.Up), earliest(forward, history.Numbered)
+	first := cmp.Or(usual, earliest(forward, history.Loose))
 	switch {
 	case up.Name != "" && usual.Name != "":
 		return nil, problem.Invalid(s.name(), "holds both %s, named for golang-migrate, and %s, which is not", up.Name, usual.Name).
 			Fix("rename one of them, or set sql.format")
-	case up.Name != "":
+	case up.Name != "", len(forward) == 0 && len(numbered) > 0:
 		return history.Formats[script.GolangMigrate], nil
 	case first.Name != "":
 		// Several tools name their files alike. An unreadable file is reported when it is parsed.
@@ -42,10 +51,10 @@ func (s *Source) detect(names []string, numbered []history.File) (history.Format
 			return nil, s.otherTool(tool)
 		}
 	}
-	if tool := s.toolByNames(names); tool != "" {
-		return nil, s.otherTool(tool)
+	if err := s.checkNoOtherTool(entries, false); err != nil {
+		return nil, err
 	}
-	if usual.Name == "" && earliest(numbered, history.Go).Name != "" {
+	if usual.Name == "" && earliest(forward, history.Go).Name != "" {
 		return history.Formats[script.Goose], nil
 	}
 	if first.Name != "" {
@@ -62,28 +71,52 @@ func earliest(files []history.File, kind history.Kind) history.File {
 	return history.File{}
 }
 
-func (s *Source) otherTool(tool string) error {
+func (s *Source) otherTool(tool string) *Problem {
 	return problem.Invalid(s.name(), "holds %s migrations, and sql reads only goose, golang-migrate, dbmate and plain files", tool).
 		Fix("run %s itself, with commands in place of sql", tool)
 }
 
-func (s *Source) toolByNames(names []string) string {
-	for _, sign := range [][2]string{
-		{`^atlas\.sum$`, "Atlas"},
-		{`^(V[\d._]+|R)__.*\.sql$`, "Flyway"},
-		{`^migration_lock\.toml$`, "Prisma"},
-		{`(?i)changelog.*\.(xml|ya?ml|json)$`, "Liquibase"},
-		{`^(alembic\.ini|script\.py\.mako)$`, "Alembic"},
-		{`^\d{4}_.*\.py$`, "Django"},
-		{`^\d+_.*\.rb$`, "Rails"},
-		{`^sqitch\.plan$`, "Sqitch"},
-	} {
-		if slices.ContainsFunc(names, regexp.MustCompile(sign[0]).MatchString) {
-			return sign[1]
+// signs are the names by which another tool's directory is known.
+var signs = []struct {
+	tool, name string
+	// skips is what the tool leaves out of numbered SQL files. It is empty for a tool that has none.
+	skips string
+}{
+	{"Drizzle", `^meta/_journal\.json$`, "each file that it does not list"},
+	{"Atlas", `^atlas\.sum$`, "each file that a checkpoint stands for"},
+	{"Liquibase", `(?i)^[^/]*changelog[^/]*\.(xml|ya?ml|json)$`, "each file that it does not include"},
+	{"Sqitch", `^sqitch\.plan$`, "each file that it does not list"},
+	{"Flyway", `^(V[\d._]+|R)__[^/]*\.sql$`, ""},
+	{"Prisma", `^migration_lock\.toml$`, ""},
+	{"Drizzle", `^\d[^/]*/snapshot\.json$`, ""},
+	{"Prisma", `^\d[^/]*/migration\.sql$`, ""},
+	{"Diesel", `^\d[^/]*/up\.sql$`, ""},
+	{"Alembic", `^(alembic\.ini|script\.py\.mako)$`, ""},
+	{"Django", `^\d{4}_[^/]*\.py$`, ""},
+	{"Rails", `^\d+_[^/]*\.rb$`, ""},
+}
+
+// checkNoOtherTool names the tool that a directory belongs to. Beside plain files, only one that would skip some of them counts.
+func (s *Source) checkNoOtherTool(entries []entry, arePlain bool) error {
+	var names []string
+	for _, e := range entries {
+		if names = append(names, e.name); !s.isFolder(e, history.ParseName(e.name)) {
+			continue
+		}
+		for _, inner := range []string{"_journal.json", "snapshot.json", "migration.sql", "up.sql"} {
+			if _, err := fs.Stat(s.fsys, path.Join(e.name, inner)); err == nil {
+				names = append(names, path.Join(e.name, inner))
+			}
 		}
 	}
-	if _, err := fs.Stat(s.fsys, "meta/_journal.json"); err == nil {
-		return "Drizzle"
+	for _, sign := range signs {
+		at := slices.IndexFunc(names, regexp.MustCompile(sign.name).MatchString)
+		switch p := s.otherTool(sign.tool); {
+		case at >= 0 && sign.skips != "":
+			return p.Fix("%s; to leave it for good, remove %s and %s, and set sql.format: plain and sql.baseline", p.Hint, names[at], sign.skips)
+		case at >= 0 && !arePlain:
+			return p
+		}
 	}
-	return ""
+	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/migrate/internal/history"
@@ -45,8 +46,14 @@ func (d osDirectory) join(name string) string {
 func (d directory) name() string            { return cmp.Or(d.dir, "migrations") }
 func (d directory) path(name string) string { return filepath.Join(d.dir, name) }
 
-// list returns names alone: a ConfigMap mounts its files as symbolic links.
-func (d directory) list() (names []string, err error) {
+// entry is a name in a directory, with its path from the top.
+type entry struct {
+	name string
+	mode fs.FileMode
+}
+
+// list returns a folder's entries by name. The top is ".".
+func (d directory) list(folder string) (entries []entry, err error) {
 	unreadable := func(err error) error {
 		return problem.Invalid(d.name(), "cannot be read: %w", withoutPath(err)).
 			Fix("set sql.path to the directory of migrations, and mount it with the chart's migrations values")
@@ -54,29 +61,33 @@ func (d directory) list() (names []string, err error) {
 	if d.fsys == nil {
 		return nil, unreadable(fs.ErrInvalid)
 	}
-	top, err := d.fsys.Open(".")
+	opened, err := d.fsys.Open(folder)
 	if err != nil {
 		return nil, unreadable(err)
 	}
-	defer top.Close()
-	lister, ok := top.(fs.ReadDirFile)
+	defer opened.Close()
+	lister, ok := opened.(fs.ReadDirFile)
 	if !ok {
 		return nil, unreadable(fs.ErrInvalid)
 	}
-	for len(names) <= maxEntries {
-		entries, err := lister.ReadDir(1024)
-		for _, entry := range entries {
-			names = append(names, entry.Name())
+	for len(entries) <= maxEntries {
+		some, err := lister.ReadDir(1024)
+		for _, e := range some {
+			entries = append(entries, entry{strings.TrimPrefix(folder+"/"+e.Name(), "./"), e.Type()})
 		}
 		if errors.Is(err, io.EOF) {
-			slices.Sort(names)
-			return names, nil
+			slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.name, b.name) })
+			return entries, nil
 		}
 		if err != nil {
 			return nil, unreadable(err)
 		}
 	}
-	return nil, problem.Invalid(d.name(), "holds more than the limit of %d files", maxEntries).Fix("check sql.path")
+	return nil, d.tooMany()
+}
+
+func (d directory) tooMany() error {
+	return problem.Invalid(d.name(), "holds more than the limit of %d files", maxEntries).Fix("check sql.path")
 }
 
 // checkSize refuses files that are too large, alone or together, without reading them.

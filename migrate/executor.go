@@ -16,6 +16,7 @@ type executor struct {
 	*link
 	source *Source
 	result Result
+	isPlan bool
 
 	// These last for the whole call, by version.
 	outlines  map[int64]outline
@@ -46,6 +47,7 @@ func newExecutor(d Database, source *Source) *executor {
 }
 
 func (x *executor) plan(ctx context.Context) error {
+	x.isPlan = true
 	if err := x.locate(ctx); err != nil {
 		return err
 	}
@@ -64,7 +66,10 @@ func (x *executor) plan(ctx context.Context) error {
 	for _, file := range slices.Concat(w.baseline, w.apply) {
 		x.result.To = max(x.result.To, file.Version)
 	}
-	return nil
+	if x.Statements == nil {
+		return nil
+	}
+	return x.showStatements(ctx, w)
 }
 
 func names(files []history.File) (names []string) {
@@ -102,13 +107,6 @@ func (x *executor) migrate(ctx context.Context) error {
 			return err
 		}
 	}
-}
-
-func (x *executor) locate(ctx context.Context) (err error) {
-	defer x.noteIfSlow(slowAfter, slowHistory())()
-	options := x.source.options
-	x.store, err = history.Locate(ctx, x.session, x.source.format, options.Table, x.target.History, !options.NoChecksums)
-	return err
 }
 
 func (x *executor) read(ctx context.Context) (history.Snapshot, error) {
@@ -176,7 +174,7 @@ func (x *executor) recordWithoutRunning(ctx context.Context, w work) error {
 	}
 	return x.transact(ctx, nil, func() error {
 		for _, file := range w.adopt {
-			if err := x.store.WriteChecksum(ctx, file, x.checksums[file.Version], history.Adopted, 0); err != nil {
+			if err := x.store.Adopt(ctx, x.seen, file, x.checksums[file.Version]); err != nil {
 				return err
 			}
 		}

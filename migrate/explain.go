@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/retry"
 	"github.com/slipway-k8s/slipway/migrate/internal/engine"
+	"github.com/slipway-k8s/slipway/migrate/internal/script"
 )
 
 // withObject puts the database's name on a problem that has no object.
@@ -63,22 +65,21 @@ func (l *link) explain(ctx context.Context, err error, where string) error {
 		return interrupted(ctx, slowHistory())
 	case errors.Is(err, engine.ErrLockLost):
 		return problem.Pending("", "%w", err)
-	case message == "transaction blocks not allowed in statement pooling mode (SQLSTATE 08P01)":
+	case strings.Contains(err.Error(), "transaction blocks not allowed in statement pooling mode"):
 		return problem.Refused("", "the pooler is in statement mode, which allows no transaction").
 			Fix("point the connection at the database itself, or at a pool in transaction mode")
 	case fault == engine.Disconnected:
-		return problem.Pending("", "%sthe connection was lost: %s", prefix, message).Fix("look at the database's log")
+		return problem.Pending("", "%sthe connection was lost: %w", prefix, message).Fix("look at the database's log")
 	case fault == engine.Queued:
 		return l.blocked(ctx, cmp.Or(where, "reading or writing the history"), "")
 	case fault == engine.Collided:
-		return problem.Pending("", "%s%s", prefix, message)
+		return problem.Pending("", "%s%w", prefix, message)
 	case fault == engine.NotInTransaction:
-		return problem.Failed("", "%s%s", prefix, message).
-			Fix("in a goose file, add -- +goose NO TRANSACTION; otherwise give the statement a file of its own, for dbmate with transaction:false")
+		return problem.Failed("", "%s%w", prefix, message).Fix("%s", script.OutsideTransactionHint)
 	case where != "":
-		return problem.Failed("", "%s%s", prefix, message).Fix("correct the file or the data, and run again; what was applied before it will not be repeated")
+		return problem.Failed("", "%s%w", prefix, message).Fix("correct the file or the data, and run again; what was applied before it will not be repeated")
 	}
-	return problem.Failed("", "%s", message).Fix("check that the user may create, read and write tables in the history table's schema")
+	return problem.Failed("", "%w", message).Fix("check that the user may create, read and write tables in the history table's schema")
 }
 
 // blocked is the problem of a statement that has queued too long for a table lock.

@@ -36,7 +36,7 @@ func TestFilesAsTheyAreSaved(t *testing.T) {
 					v.name("9_a" + suffix):  v.text(prefix + "CREATE TABLE a (s text);\n"),
 					v.name("10_b" + suffix): v.text(prefix + "-- it's; fine\nINSERT INTO a VALUES ('é\n$1 ? %s');\n"),
 					"10_b.down.sql":         "DROP TABLE a;", "10_b" + suffix + "~": "x", "._10_b" + suffix: "\x00",
-					"README.md": "# notes", "schema.sql": "x", "1_notes.txt": "x", "old/11_c" + suffix: "x",
+					"README.md": "# notes", "schema.sql": "x", "1_notes.txt": "x", "old/8_c" + suffix: "x",
 				}).exits(t, 0)
 				if got := d.values(t, "SELECT s FROM a"); got != "é\n$1 ? %s" {
 					t.Errorf("%s, %s: got %q", suffix, variant, got)
@@ -138,6 +138,8 @@ func TestFileWithItsOwnCommitFailsWhole(t *testing.T) {
 	d.expect(t, migrateVersion, "")
 
 	files{"1_a.up.sql": "SELECT 1;\nCREATE INDEX CONCURRENTLY i ON a (n);"}.write(t, r.dir)
+	r.exits(t, 2, "1_a.up.sql:2: CREATE INDEX CONCURRENTLY i ON a (n) cannot run in a transaction", "a file of its own")
+	files{"1_a.up.sql": "SELECT 1;\nALTER DATABASE postgres SET TABLESPACE pg_default;"}.write(t, r.dir)
 	r.exits(t, 1, "cannot run inside a transaction block", "a file of its own")
 }
 
@@ -182,8 +184,6 @@ func TestOfflineChecks(t *testing.T) {
 		{files: files{"1_a.up.sql": "discard all"}, engine: "postgres", code: 2, want: "give up the migration lock"},
 		{files: files{"1_a.up.sql": "BEGIN; ROLLBACK;"}, engine: "postgres", code: 2, want: "without committing"},
 		{files: files{"1_a.up.sql": "DELIMITER //\n"}, engine: "mysql", code: 2, want: "DELIMITER"},
-		{files: files{"0_notes.sql": "x", "1_a.sql": up}, want: "0_notes.sql: is not named like a goose migration"},
-		{files: files{"1_a.sql": up, "2-b.sql": up}, want: "2-b.sql: is not named like a goose migration"},
 		{files: files{"1_a.sql": up + "-- +goose ENVSUB ON\nSELECT ${ONLY_IN_THE_JOB?};"}},
 	} {
 		r := newRunner(t, "", c.files)

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-
-	"github.com/slipway-k8s/slipway/migrate"
 )
 
 func TestNoFormatRunsAnotherToolsDownSection(t *testing.T) {
@@ -41,23 +39,6 @@ func TestNoHintLeadsToADownSection(t *testing.T) {
 	d.expectTables(t, "")
 }
 
-func TestDownFileIsNotToldToTakeANewNumber(t *testing.T) {
-	t.Parallel()
-	for _, pair := range [][2]string{
-		{"1_users_up.sql", "1_users_down.sql"}, {"001.do.sql", "001.undo.sql"}, {"1-users.sql", "1-users.Rollback.sql"}, {"1_scale_down.sql", "1_scale_down_revert.sql"},
-	} {
-		r := newRunner(t, "", files{pair[0]: "CREATE TABLE users (id int);", pair[1]: "DROP TABLE users;"})
-		r.options.Format = "plain"
-		r.exits(t, 2, "hint: if one of them undoes the other, end its name with .down.sql")
-	}
-	source, err := migrate.Open(files{"1.sql": "", "1.down.sql": "", "1-b.DOWN.sql": ""}.write(t, t.TempDir()), migrate.Options{Format: "plain"})
-	must(t, err)
-	var r runner
-	_, reporter := r.database()
-	must(t, source.Check("", reporter))
-	same(t, r.output.String(), "")
-}
-
 func TestWhatGooseAppliesIsApplied(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, d db) {
 		newRunner(t, d.url, files{
@@ -88,7 +69,7 @@ func TestDbmateAndPlainFiles(t *testing.T) {
 
 		r = newRunner(t, d.url, files{
 			"000.sql": "CREATE TABLE a (n int)", "2-index.sql": index, "10_c.sql": "INSERT INTO a VALUES (10)",
-			"10_c.down.sql": "DROP TABLE a", "11-c.down.sql": "DROP TABLE a",
+			"10_c.down.sql": "DROP TABLE a",
 		})
 		r.options.Format = "plain"
 		same(t, r.succeeds(t).Files, []string{"000.sql", "2-index.sql", "10_c.sql"})
@@ -99,11 +80,9 @@ func TestDbmateAndPlainFiles(t *testing.T) {
 func TestWhatWouldPassQuietlyIsSaid(t *testing.T) {
 	t.Parallel()
 	d := postgres(t)
-	set := migrateSet()
-	set["V3__c.sql"], set["R__view.sql"] = "SELECT 1", "SELECT 1"
-	r := newRunner(t, d.url, set)
-	r.options.AllowOutOfOrder = true
-	r.exits(t, 0, "V3__c.sql: is not named like a golang-migrate migration", "R__view.sql: is not named", "allowOutOfOrder does nothing here", "set sql.checksums")
+	r := newRunner(t, d.url, migrateSet())
+	r.options.AllowOutOfOrder, r.options.NoChecksums = true, true
+	r.exits(t, 0, "allowOutOfOrder does nothing here", "set sql.checksums")
 	const empty = "-- migrate:up\n-- migrate:down"
 	newRunner(t, postgres(t).url, files{"9_a.sql": empty, "10_b.sql": empty}).exits(t, 0, "dbmate itself sorts their names as text")
 }

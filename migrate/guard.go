@@ -85,7 +85,7 @@ func checkHistoryTable(file outline, searchPath []string, table engine.Table, ne
 		if e.SearchPath != "" {
 			c.searchPath = nil // here a doubt must not count against the file
 		}
-		return e.Table != "" && e.Column == "" && e.Action != script.Deletes && c.names(e, engine.Relation{Table: table})
+		return e.Table != "" && e.Column == "" && c.names(e, engine.Relation{Table: table})
 	}
 	var gone *script.Effect
 	refuse := func(e script.Effect) error {

@@ -204,19 +204,6 @@ func TestTableNamesStayText(t *testing.T) {
 	})
 }
 
-func TestHistoryInAnotherSchema(t *testing.T) {
-	t.Parallel()
-	d := postgres(t)
-	// The user's own schema comes first on the default search path.
-	r := newRunner(t, d.url, files{"1_a.sql": up + "CREATE SCHEMA postgres;\nCREATE TABLE public.a (n int);"})
-	r.succeeds(t)
-	r.exits(t, 3, "goose_db_version is in the schema public, but the current schema is postgres", "set sql.table to public.goose_db_version")
-	r.options.Table = "Public.Goose_DB_Version"
-	if again := r.succeeds(t); len(again.Files) > 0 {
-		t.Errorf("applied %v again", again.Files)
-	}
-}
-
 func TestFileThatErasesTheHistoryIsNotAppliedForEver(t *testing.T) {
 	t.Parallel()
 	d := postgres(t)

@@ -28,7 +28,7 @@ func (k Lock) Catalog(ctx context.Context) (Catalog, error) {
 	defer cancel()
 	c, err := readCatalog(ctx, l.session)
 	if err != nil {
-		return nil, problem.Failed(l.Name, "its tables cannot be listed: %s", engine.ServerMessage(err)).Fix("run again")
+		return nil, problem.Failed(l.Name, "its tables cannot be listed: %w", engine.ServerMessage(err)).Fix("run again")
 	}
 	return c, nil
 }
@@ -53,7 +53,7 @@ func (d Database) WithLock(ctx context.Context, work func(context.Context, Lock)
 	// The lock must last for as long as work takes to stop, so the heartbeat outlives ctx.
 	locked := func(ctx context.Context) error { return work(ctx, Lock{l}) }
 	return l.keepAlive(ctx, context.WithoutCancel(ctx), locked, func(err error) error {
-		return problem.Failed(l.Name, "%w, so this run stops: %s", engine.ErrLockLost, engine.ServerMessage(err)).
+		return problem.Failed(l.Name, "%w, so this run stops: %w", engine.ErrLockLost, engine.ServerMessage(err)).
 			Fix("run again; if it keeps happening, look at the database's log")
 	})
 }

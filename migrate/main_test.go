@@ -247,12 +247,14 @@ func (d db) await(t testing.TB, text, want string) {
 	})
 }
 
+// expectTables leaves the checksums out.
 func (d db) expectTables(t testing.TB, want string) {
 	t.Helper()
 	if d.isMySQL {
-		d.expect(t, "SELECT table_name FROM information_schema.tables WHERE table_schema = database() ORDER BY BINARY table_name", want)
+		d.expect(t, "SELECT table_name FROM information_schema.tables WHERE table_schema = database() "+
+			"AND table_name NOT LIKE '%slipway_files' ORDER BY BINARY table_name", want)
 	} else {
-		d.expect(t, "SELECT tablename FROM pg_tables WHERE schemaname = 'public' ORDER BY 1", want)
+		d.expect(t, "SELECT tablename FROM pg_tables WHERE schemaname = 'public' AND tablename !~ 'slipway_files' ORDER BY 1", want)
 	}
 }
 
@@ -357,7 +359,7 @@ func inFormat(format string, texts map[int]string) files {
 // inEveryFormat runs a test on each server, with a runner that has no files yet.
 func inEveryFormat(t *testing.T, test func(t *testing.T, d db, r *runner, add func(map[int]string))) {
 	onEveryServer(t, func(t *testing.T, d db) {
-		for _, format := range []string{"goose", "golang-migrate", "dbmate", "plain"} {
+		for _, format := range formats {
 			t.Run(format, func(t *testing.T) {
 				d := d.another(t)
 				r := newRunner(t, d.url, nil)

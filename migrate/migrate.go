@@ -38,7 +38,7 @@ type Pending struct {
 type File struct {
 	Version int64
 	Name    string
-	// Checksum stands for its statements.
+	// Checksum stands for its statements, without comments or layout.
 	Checksum string
 	// Finish means that its up part has the line -- slipway:finish: it must wait until no old code runs.
 	Finish bool

@@ -73,6 +73,10 @@ func (x *executor) outlinePending(ctx context.Context, a agenda) error {
 			return problem.Refused("", "%s was applied a moment ago, but %s no longer has it", file.Name, x.store.History).
 				Fix("check whether a migration changes the history table, or a failover lost the transaction")
 		}
+		if o.Squashed && len(a.versions) > 0 {
+			return problem.Refused("", "%s stands for all the versions up to its own, and only some of them are applied", file.Name).
+				Fix("first run a release that still has the files that were squashed")
+		}
 		if server.Pooled && o.unpoolable != nil {
 			return o.unpoolable
 		}
@@ -91,9 +95,12 @@ func (x *executor) load(file history.File, partial *history.Entry) (s *script.Sc
 		return s, checksum, 0, err
 	}
 	if !partial.Matches(s) {
-		syntax.OneByOne, syntax.Format1 = false, true
-		if earlier, same, err := x.source.parse(file, syntax, x.Report); err == nil && same == checksum && partial.Matches(earlier) {
-			s = earlier
+		for _, stored := range []int{2, 1} {
+			syntax.Stored, syntax.OneByOne = stored, syntax.OneByOne && stored > 1
+			if earlier, same, err := x.source.parse(file, syntax, x.Report); err == nil && same == checksum && partial.Matches(earlier) {
+				s = earlier
+				break
+			}
 		}
 	}
 	next, err = resumeAt(s, *partial, x.store.Journal)

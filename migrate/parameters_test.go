@@ -75,7 +75,7 @@ func TestJDBCParameters(t *testing.T) {
 			newRunner(t, d.url+"?"+name+"=true", gooseSet()).exits(t, 2, name)
 		}
 		// This MariaDB has no TLS, and this MySQL a certificate that nobody signed.
-		asks := map[string]string{"mariadb": "useSSL=true&tls=false", "mysql": "useSSL=true&verifyServerCertificate=true"}[d.server]
+		asks := map[string]string{"mariadb": "useSSL=true", "mysql": "useSSL=true&verifyServerCertificate=true"}[d.server]
 		if _, err := newRunner(t, d.url+"?"+asks, gooseSet()).do(t.Context(), migrate.Database.Plan); err == nil || !strings.Contains(err.Error(), "cannot connect") {
 			t.Errorf("got %v", err)
 		}

@@ -3,9 +3,7 @@ package migrate
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
-	"regexp"
 	"slices"
 	"time"
 
@@ -34,14 +32,12 @@ type Options struct {
 	NoChecksums bool
 }
 
-// Source is a directory of migrations. It never changes, so calls may share it. Without
-// checksums, a run with nothing to do reads no file but the first.
+// Source is a directory of migrations. It never changes, so calls may share it.
 type Source struct {
 	directory
-	options  Options
-	format   history.Format
-	files    []history.File // by version
-	misnamed []string       // look like migrations, but the tool would pass over them
+	options Options
+	format  history.Format
+	files   []history.File // by version
 }
 
 // Open lists a directory, works out its format and checks the files' names.
@@ -55,25 +51,23 @@ func OpenFS(fsys fs.FS, options Options) (*Source, error) {
 }
 
 func open(d directory, options Options) (*Source, error) {
-	names, err := d.list()
+	entries, err := d.list(".")
 	if err != nil {
 		return nil, err
 	}
 	s := &Source{directory: d, options: options}
-	numbered := make([]history.File, 0, len(names))
-	for _, name := range names {
-		switch file := history.ParseName(name); file.Kind {
-		case history.Unrelated:
-		case history.Misnamed:
-			s.misnamed = append(s.misnamed, name)
-		default:
+	numbered, others := make([]history.File, 0, len(entries)), []entry{}
+	for _, e := range entries {
+		if file := history.ParseName(e.name); file.Kind > history.Misnamed {
 			numbered = append(numbered, file)
+		} else {
+			others = append(others, e)
 		}
 	}
 	slices.SortFunc(numbered, func(a, b history.File) int {
 		return cmp.Or(cmp.Compare(a.Version, b.Version), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
 	})
-	if s.format, err = s.detect(names, numbered); err != nil {
+	if s.format, err = s.detect(entries, numbered); err != nil {
 		return nil, err
 	}
 	if options.LockTimeout <= 0 {
@@ -85,49 +79,28 @@ func open(d directory, options Options) (*Source, error) {
 		}
 	}
 	s.options.NoChecksums = options.NoChecksums && s.format.Name() != script.Plain
-	return s, s.keep(numbered)
-}
-
-// mayUndo matches the names that other tools, and people, give to down files.
-var mayUndo = regexp.MustCompile(`(?i)[^a-z](down(grade)?|undo|rollback|revert)[^a-z]`)
-
-// keep takes the files that belong to the format, one for each version.
-func (s *Source) keep(numbered []history.File) error {
-	var errs []error
-	s.files = make([]history.File, 0, len(numbered))
-	for _, file := range numbered {
-		repeated := len(s.files) > 0 && s.Newest() == file.Version
-		switch {
-		case file.Kind == history.Down && (repeated || !s.format.Owns(file)):
-		case !s.format.Owns(file):
-			s.misnamed = append(s.misnamed, file.Name)
-		case repeated:
-			other, hint := s.files[len(s.files)-1].Name, "give the file that no database has applied yet a new number"
-			if mayUndo.MatchString(file.Name + " " + other) {
-				hint = "if one of them undoes the other, end its name with .down.sql, so that it never runs; otherwise " + hint
-			}
-			errs = append(errs, problem.Invalid(s.path(file.Name), "version %d is also that of %s", file.Version, other).Fix("%s", hint))
-		default:
-			s.files = append(s.files, file)
-		}
+	if err = s.keep(numbered); len(s.files) == 0 {
+		return nil, cmp.Or(err, s.noFiles())
 	}
-	if len(s.files) == 0 {
-		return s.noFiles()
-	}
-	return errors.Join(errs...)
+	return s, errors.Join(err, s.checkOthers(others))
 }
 
 func (s *Source) noFiles() error {
 	return problem.Invalid(s.name(), "holds no migrations").
-		Fix("files are named like 1_users.sql, or for golang-migrate like 1_users.up.sql; folders inside are not searched")
+		Fix("files are named like 1_users.sql, or for golang-migrate like 1_users.up.sql; those in folders do not run")
 }
 
 // Newest returns the highest version in the directory.
 func (s *Source) Newest() int64 { return s.files[len(s.files)-1].Version }
 
-func (s *Source) has(version int64) bool {
-	_, found := slices.BinarySearchFunc(s.files, version, func(file history.File, version int64) int { return cmp.Compare(file.Version, version) })
-	return found
+func (s *Source) find(version int64) (history.File, bool) {
+	at, found := slices.BinarySearchFunc(s.files, version, func(file history.File, version int64) int {
+		return cmp.Compare(file.Version, version)
+	})
+	if !found {
+		return history.File{}, false
+	}
+	return s.files[at], true
 }
 
 // FinishFiles reads every file, and names those whose up part has the line -- slipway:finish.
@@ -144,18 +117,25 @@ func (s *Source) FinishFiles() (names []string, err error) {
 	return names, nil
 }
 
-// Check parses every file without a database. If the engine is known
-// ("postgres" or "mysql"), it also finds what that engine could never run.
+// Check parses every file without a database, and finds what the engine ("postgres" or "mysql")
+// could never run. If the engine is empty, it finds what neither could.
 func (s *Source) Check(engine string, report Reporter) error {
 	report = orSilent(report)
 	s.warn(report)
 	if err := s.checkSize(s.files); err != nil {
 		return err
 	}
+	check := func(file history.File, dialect script.Dialect) error {
+		_, _, err := s.parse(file, script.Syntax{Format: s.format.Name(), Dialect: dialect}, report)
+		if errors.Is(err, script.ErrUnsetVariable) {
+			return nil // the variables that a file asks for exist in the Job, not where it is checked
+		}
+		return err
+	}
 	var errs []error
 	for _, file := range s.files {
-		// The variables that a file asks for exist in the Job, not where it is checked.
-		if _, _, err := s.parse(file, script.Syntax{Format: s.format.Name(), Dialect: script.Dialect(engine)}, report); !errors.Is(err, script.ErrUnsetVariable) {
+		err := check(file, cmp.Or(script.Dialect(engine), script.Postgres))
+		if err != nil && (engine != "" || check(file, script.MySQL) != nil) {
 			errs = append(errs, err)
 		}
 	}
@@ -163,10 +143,6 @@ func (s *Source) Check(engine string, report Reporter) error {
 }
 
 func (s *Source) warn(report Reporter) {
-	for _, name := range s.misnamed {
-		report.Warn(s.path(name), fmt.Sprintf("is not named like a %s migration, so it is not applied", s.format.Name()),
-			"if it is one, name it like "+s.files[len(s.files)-1].Name)
-	}
 	if s.options.AllowOutOfOrder && s.format.NewestOnly() && s.options.NoChecksums {
 		report.Warn(s.name(), "allowOutOfOrder does nothing here: golang-migrate's history cannot show that a file is missing", "set sql.checksums: true")
 	}
@@ -179,9 +155,12 @@ func (s *Source) warn(report Reporter) {
 func (s *Source) parse(file history.File, syntax script.Syntax, report Reporter) (*script.Script, string, error) {
 	text, err := s.read(file)
 	if err != nil || !file.HasSQL() {
-		return script.Empty(file.Name), history.Checksum(text), err
+		return script.Empty(file.Name), script.Checksum(text, syntax), err
 	}
 	report.Hide(script.SubstitutedValues(text)...)
 	parsed, err := script.Parse(file.Name, text, syntax)
-	return parsed, history.Checksum(text), s.about(file, err)
+	if err == nil && parsed.Squashed && file != s.files[0] {
+		err = problem.Invalid("", "has -- slipway:squashed, but is not the first file").Fix("remove the files that it stands for")
+	}
+	return parsed, script.Checksum(text, syntax), s.about(file, err)
 }

@@ -15,7 +15,7 @@ type work struct {
 	agenda
 	// isNew means that the database has neither tables nor a history.
 	isNew bool
-	// adopt is the applied files that have no checksum yet.
+	// adopt is the applied files whose checksums are to be written.
 	adopt []history.File
 	// The pending files are split between these.
 	apply []history.File
@@ -51,6 +51,9 @@ func (x *executor) survey(ctx context.Context) (w work, err error) {
 		}
 		return x.outlinePending(ctx, w.agenda)
 	})
+	if err == nil {
+		err = x.checkMayKeepChecksums(ctx, &w)
+	}
 	if err == nil {
 		err = x.warnIfUnlikeFiles(ctx, w.agenda, tables)
 	}

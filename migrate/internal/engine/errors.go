@@ -5,10 +5,8 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
-	"fmt"
 	"io"
 	"net"
-	"regexp"
 
 	mysqldriver "github.com/go-sql-driver/mysql"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -60,29 +58,9 @@ func isBroken(err error) bool {
 		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.Canceled)
 }
 
-// ServerMessage returns the database's own words for an error.
-func ServerMessage(err error) string {
-	if myErr, ok := errors.AsType[*mysqldriver.MySQLError](err); ok {
-		return fmt.Sprintf("%s (error %d)", withoutStrings(myErr.Message), myErr.Number)
-	}
-	pgErr, ok := errors.AsType[*pgconn.PgError](err)
-	if !ok {
-		return err.Error()
-	}
-	// The detail is left out: it quotes rows, and a Job's log has more readers than the table.
-	return fmt.Sprintf("%s (SQLSTATE %s)", withoutStrings(pgErr.Message), pgErr.Code)
-}
-
 // IsDenied reports whether the user lacks a privilege on a table.
 func IsDenied(err error) bool {
 	myErr, fromMySQL := errors.AsType[*mysqldriver.MySQLError](err)
 	pgErr, fromPostgres := errors.AsType[*pgconn.PgError](err)
 	return fromMySQL && myErr.Number == 1142 || fromPostgres && pgErr.Code == "42501"
-}
-
-// quotedSource matches a syntax error's quotation of the statement from its first string, or from Slipway's own note, on.
-var quotedSource = regexp.MustCompile(`(?s)( near ['"].*?)(?:['"]|\n?; SET @slipway_ran).*?(' at line \d+|")$`)
-
-func withoutStrings(message string) string {
-	return quotedSource.ReplaceAllString(message, "$1...$2")
 }

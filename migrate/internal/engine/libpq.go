@@ -51,8 +51,13 @@ func takeLibpq(settings map[string]string) (libpqOnly, error) {
 	return taken, nil
 }
 
+// unsupportedError is the name of a parameter.
+type unsupportedError string
+
+func (e unsupportedError) Error() string { return string(e) }
+
 func unsupported(parameter string) error {
-	return problem.Invalid("", "the connection's parameter %s is not supported", parameter).
+	return problem.Invalid("", "the connection's parameter %w is not supported", unsupportedError(parameter)).
 		Fix("remove it, or give the connection as separate fields; connection.tls sets how it is secured")
 }
 

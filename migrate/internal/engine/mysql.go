@@ -44,7 +44,35 @@ func (m *mysql) Tables(ctx context.Context) ([]Relation, error) {
 	return append(own, others...), err
 }
 
-func (m *mysql) SchemaOf(context.Context, string) (string, error) { return m.info.Database, nil }
+func (m *mysql) Exists(ctx context.Context, t Table) (bool, error) {
+	columns, err := m.Columns(ctx, t)
+	return len(columns) > 0, err
+}
+
+// Exists has read from it.
+func (m *mysql) MayRead(context.Context, Table) (bool, error) { return true, nil }
+
+// The server checks the user's rights, those of its roles too, when it prepares a statement.
+func (m *mysql) MayWrite(ctx context.Context, t Table, exists bool) (bool, error) {
+	texts := []string{"CREATE TABLE " + t.Quoted + " (version int)"}
+	if exists {
+		texts = []string{"REPLACE INTO " + t.Quoted + " (version) VALUES (0)", "UPDATE " + t.Quoted + " SET version = 0"}
+	}
+	for _, text := range texts {
+		statement, err := m.PrepareContext(ctx, text)
+		switch {
+		case err == nil:
+			_ = statement.Close()
+		case IsDenied(err):
+			return false, nil
+		case m.Fault(err) == Disconnected:
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+func (m *mysql) EnsureSchema(context.Context, string) error { return nil }
 
 func (m *mysql) Columns(ctx context.Context, t Table) ([]string, error) {
 	columns, err := selectNothing(ctx, m, t)
@@ -108,18 +136,18 @@ func (m *mysql) Begin(ctx context.Context, st *script.Step, _ Table) error {
 			return ErrLockLost
 		}
 	}
-	var modes []string
-	if st != nil {
-		modes = st.Modes
+	if st == nil {
+		st = &script.Step{}
 	}
-	return m.Exec(ctx, strings.Join(append(slices.Clone(modes), "START TRANSACTION"), "; "))
+	m.readOnly = st.IsReadOnly()
+	return m.Exec(ctx, strings.Join(append(slices.Clone(st.Modes), st.Start()), "; "))
 }
 
 func (m *mysql) Run(ctx context.Context, q script.Query) error { return m.run(ctx, q, "", true) }
 
 // run sends a query with a suffix. To cancel it, the driver only hangs up, and the server runs on unless it is told to stop.
 func (m *mysql) run(ctx context.Context, q script.Query, suffix string, stoppable bool) error {
-	err := m.Exec(ctx, q.Text+suffix)
+	err := m.send(ctx, q, suffix)
 	if err == nil {
 		return nil
 	}
@@ -130,6 +158,37 @@ func (m *mysql) run(ctx context.Context, q script.Query, suffix string, stoppabl
 		q = script.Query{} // the server does not say which of them failed
 	}
 	return StatementError{Query: q, Err: err}
+}
+
+// send asks for a query's warnings before anything else can clear them.
+func (m *mysql) send(ctx context.Context, q script.Query, suffix string) error {
+	if m.hear == nil || q.IsCounted {
+		return m.Exec(ctx, q.Text+suffix)
+	}
+	text := q.Text + "\n; SHOW WARNINGS" + suffix
+	if suffix == "" {
+		if err := m.Exec(ctx, q.Text); err != nil {
+			return err
+		}
+		text = "SHOW WARNINGS"
+	}
+	rows, err := m.QueryContext(ctx, text)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for more := true; more; more = rows.NextResultSet() {
+		columns, _ := rows.Columns()
+		areWarnings := slices.Equal(columns, []string{"Level", "Code", "Message"})
+		for rows.Next() {
+			var level, message string
+			var code int
+			if areWarnings && rows.Scan(&level, &code, &message) == nil {
+				m.warn(q, level, code, message)
+			}
+		}
+	}
+	return rows.Err()
 }
 
 // kill ends this session from another. KILL QUERY would not do: SLEEP, for one, takes it as no error, and the next statement runs.
@@ -158,7 +217,13 @@ func (m *mysql) CanRollBack(ctx context.Context) (bool, error) {
 }
 
 // MySQL can reset a session only by giving up its locks.
-func (m *mysql) ResetSession(_ context.Context, s *script.Script, ended bool) (bool, error) {
+func (m *mysql) ResetSession(ctx context.Context, s *script.Script, ended bool) (bool, error) {
+	if m.readOnly { // it has written nothing, so the note needs no part in it
+		m.readOnly = false
+		if err := m.Exec(ctx, "START TRANSACTION"); err != nil {
+			return false, err
+		}
+	}
 	return !ended || !slices.ContainsFunc(s.Steps, func(st script.Step) bool { return len(st.Settings) > 0 || st.DefinesObjects() }), nil
 }
 
@@ -185,7 +250,9 @@ func (m *mysql) RunAlone(ctx context.Context, st script.Step, note string) error
 	m.transactional = false
 	before, after := "SET @slipway_ran = 0", "\n; SET @slipway_ran = 1; START TRANSACTION; "+note+"; COMMIT"
 	if !st.Alone {
-		before += "; START TRANSACTION; SAVEPOINT slipway"
+		before += "; " + st.Start() + "; SAVEPOINT slipway"
+	} else if st.IsReadOnly() {
+		before += "; " + st.Start()
 	} else if !st.Recovery.FailsCleanly && !st.Recovery.QueuesCleanly {
 		// Giving up on a lock half-way would leave the step in doubt.
 		before, after = before+", SESSION lock_wait_timeout = DEFAULT", after+"; "+m.settings

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"maps"
 	"net"
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	mysqldriver "github.com/go-sql-driver/mysql"
@@ -20,11 +22,8 @@ import (
 // mysqlModes translates the ways in which MySQL's URLs ask for TLS.
 var mysqlModes = map[string]string{
 	"false": "disable", "disabled": "disable", "preferred": "prefer", "skip-verify": "require", "required": "require", "trust": "require",
-	"verify_ca": "verify-ca", "true": "verify-full", "verify_identity": "verify-full",
+	"verify_ca": "verify-ca", "true": "verify-full", "verify_identity": "verify-full", "0": "disable", "1": "verify-full",
 }
-
-// byStrength orders the modes. One that is not here comes out as the strongest, and is then refused.
-var byStrength = []string{"verify-full", "verify-ca", "require", "prefer", "disable", ""}
 
 // jdbcModes is what Connector/J's older switches mean. Its useSSL=true lets a server decline, which is not copied.
 var jdbcModes = map[string]string{
@@ -32,8 +31,9 @@ var jdbcModes = map[string]string{
 	"verifyservercertificate=false": "", "verifyservercertificate=true": "verify-ca",
 }
 
-// jdbcIgnored are common parameters that only tune the Java driver.
-var jdbcIgnored = []string{
+// ignored are common parameters that only tune the Java driver, and loc, which is for reading times.
+var ignored = []string{
+	"loc",
 	"allowmultiqueries", "allowpublickeyretrieval", "autoreconnect", "cacheprepstmts", "characterencoding", "connecttimeout",
 	"prepstmtcachesize", "prepstmtcachesqllimit", "rewritebatchedstatements", "servertimezone", "sockettimeout", "tcpkeepalive",
 	"uselegacydatetimecode", "useserverprepstmts", "useunicode", "zerodatetimebehavior",
@@ -42,82 +42,100 @@ var jdbcIgnored = []string{
 // notAVariable matches another driver's parameter, which the Go driver would send to the server in a SET.
 var notAVariable = regexp.MustCompile(`(?i:^(ssl|tls))|-|^[a-z]+[A-Z][A-Za-z0-9]*$`)
 
-// removedStrict matches a parameter on which the driver panics.
-var removedStrict = regexp.MustCompile(`[?&]strict=`)
+// hostAndName matches what follows the user: HOST/DATABASE, or the driver's tcp(HOST)/DATABASE.
+var hostAndName = regexp.MustCompile(`^(?:((?:tcp[46]?|unix)?\([^()]*\))|([^/()]*))(?:/(.*))?$`)
 
-func mysqlTarget(c Settings, u address, hide func(...string)) (Target, error) {
+func mysqlTarget(c Settings, u address) (Target, error) {
 	if c.Pooler == "transaction" {
 		return Target{}, problem.Invalid("", "pooler: transaction is for PostgreSQL; MySQL's lock needs one session throughout").
 			Fix("remove it, and point the connection at the database itself or at a proxy that pins sessions")
 	}
-	config, mode, err := mysqlConfig(u)
+	config, asked, err := mysqlConfig(u)
 	if err != nil {
 		return Target{}, err
 	}
-	hide(config.Passwd)
-	config.User, config.Passwd = cmp.Or(c.User, u.user, config.User), cmp.Or(c.Password, u.password, config.Passwd)
+	config.User, config.Passwd = cmp.Or(c.User, u.user), cmp.Or(c.Password, u.password)
 	if config.DBName = cmp.Or(c.Database, config.DBName); config.DBName == "" {
 		return Target{}, problem.Invalid("", "the connection names no database").Fix("set connection.database, or end the URL with /DATABASE")
 	}
+	mode, err := c.TLS.mode(asked...)
+	if err != nil {
+		return Target{}, err
+	}
+	isExposed := false // whether a password could cross the network unencrypted, with nobody having chosen that
 	if config.Net != "unix" || c.Host != "" {
 		host, port, _ := net.SplitHostPort(config.Addr)
-		host = cmp.Or(c.Host, host)
-		config.Net, config.Addr = "tcp", net.JoinHostPort(host, cmp.Or(c.Port, port, "3306"))
-		mode = cmp.Or(c.TLS.mode(mode), "prefer")
+		host, port = strings.Trim(cmp.Or(c.Host, host), "[]"), cmp.Or(c.Port, port, "3306")
+		if _, err := strconv.ParseUint(port, 10, 16); err != nil || !hostName.MatchString(host) {
+			return Target{}, notUnderstood()
+		}
+		config.Net, config.Addr = "tcp", net.JoinHostPort(host, port)
 		if config.TLS, err = mysqlTLS(c.TLS, mode, host); err != nil {
 			return Target{}, err
 		}
-		config.TLSConfig, config.AllowFallbackToPlaintext = "", mode == "prefer"
+		config.AllowFallbackToPlaintext = mode != "disable" && !requiresTLS(mode)
+		isExposed = config.AllowFallbackToPlaintext && config.AllowCleartextPasswords && !isLocal(host)
+	} else if c.TLS.hasCertificates() {
+		return Target{}, noTLSOnSocket()
 	}
 	config.MultiStatements, config.InterpolateParams = true, true
 	config.DialFunc, config.Logger = newDialer().dial, &mysqldriver.NopLogger{}
 	noLock := u.isSet("x-no-lock")
 	t := Target{Address: config.Addr, open: func(ctx context.Context) (Session, error) { return openMySQL(ctx, config, noLock) }}
+	if isExposed {
+		t.open = func(ctx context.Context) (Session, error) { return openGuarded(ctx, config, noLock) }
+	}
 	if noLock {
 		t.Warnings = []Warning{{"x-no-lock is set, so nothing keeps two runs apart", "make sure that only one runs at a time"}}
 	}
 	return t, nil
 }
 
-// mysqlConfig parses a URL. Of several parameters about TLS, the strongest gives the mode.
-func mysqlConfig(u address) (config *mysqldriver.Config, mode string, err error) {
+// mysqlConfig parses a URL, and returns the TLS modes that its parameters ask for.
+func mysqlConfig(u address) (config *mysqldriver.Config, asked []string, err error) {
 	params := url.Values{}
 	for key, value := range u.params {
 		lower, choice := strings.ToLower(key), strings.ToLower(value)
-		asked, isAboutTLS := jdbcModes[lower+"="+choice]
-		if slices.Contains([]string{"tls", "ssl", "sslmode", "ssl-mode", "ssl_mode"}, lower) {
-			asked, isAboutTLS = cmp.Or(mysqlModes[choice], choice), true
-		}
-		if isAboutTLS && slices.Index(byStrength, asked) < slices.Index(byStrength, mode) {
-			mode = asked
-		}
-		if !isAboutTLS && !slices.Contains(jdbcIgnored, lower) {
+		switch mode, isJDBCs := jdbcModes[lower+"="+choice]; {
+		case isJDBCs:
+			asked = append(asked, mode)
+		case slices.Contains([]string{"tls", "ssl", "sslmode", "ssl-mode", "ssl_mode"}, lower):
+			asked = append(asked, cmp.Or(mysqlModes[choice], choice))
+		case key == "strict": // the driver panics on it
+			return nil, nil, unsupported(key)
+		case !slices.Contains(ignored, lower):
 			params.Set(key, value)
 		}
 	}
-	dsn := cmp.Or(u.rest, "/") // with no scheme, it is the driver's own form
-	if u.scheme != "" {
-		host, name, _ := strings.Cut(u.rest, "/")
-		if !strings.HasSuffix(host, ")") {
-			host = "tcp(" + host + ")"
-		}
-		dsn = host + "/" + name + "?" + params.Encode()
+	place := hostAndName.FindStringSubmatch(u.rest)
+	if place == nil {
+		return nil, nil, notUnderstood()
 	}
-	if removedStrict.MatchString(dsn[strings.LastIndex(dsn, "/")+1:]) {
-		return nil, "", unsupported("strict")
-	}
+	// The driver does not unescape the commas in a list of character sets.
+	dsn := cmp.Or(place[1], "tcp("+place[2]+")") + "/" + place[3] + "?" + strings.ReplaceAll(params.Encode(), "%2C", ",")
 	if config, err = mysqldriver.ParseDSN(dsn); err != nil {
-		// The driver's message may quote part of a password.
-		return nil, "", problem.Invalid("", "the connection's URL or one of its parameters cannot be parsed").
-			Fix("a URL looks like mysql://USER:PASSWORD@HOST:3306/DATABASE")
+		return nil, nil, notUnderstood()
 	}
 	for _, key := range slices.Sorted(maps.Keys(config.Params)) {
 		if notAVariable.MatchString(key) && !strings.EqualFold(key, "autocommit") {
-			return nil, "", unsupported(key)
+			return nil, nil, unsupported(key)
 		}
 	}
-	// A config that the program has registered with the driver has a name that is no mode, and is refused.
-	return config, cmp.Or(mode, mysqlModes[config.TLSConfig], config.TLSConfig), nil
+	return config, asked, nil
+}
+
+// openGuarded allows a clear-text password only if the server has TLS.
+func openGuarded(ctx context.Context, config *mysqldriver.Config, noLock bool) (Session, error) {
+	encrypted, plain := config.Clone(), config.Clone()
+	encrypted.AllowFallbackToPlaintext, plain.AllowCleartextPasswords = false, false
+	session, err := openMySQL(ctx, encrypted, noLock)
+	if errors.Is(err, mysqldriver.ErrNoTLS) {
+		session, err = openMySQL(ctx, plain, noLock)
+	}
+	if errors.Is(err, mysqldriver.ErrCleartextPassword) {
+		return nil, errClearText
+	}
+	return session, err
 }
 
 func openMySQL(ctx context.Context, config *mysqldriver.Config, noLock bool) (Session, error) {

@@ -14,7 +14,6 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/migrate/internal/script"
 )
 
@@ -25,6 +24,9 @@ type postgres struct {
 	held            int    // how many of the keys the session holds
 	locksUnverified bool   // a file has had the chance to release them
 	settings        string // Slipway's own, to be made again after a reset
+	// running is the file's query that is under way, of whose statements some are completed.
+	running   script.Query
+	completed int
 }
 
 func (p *postgres) Table(schema, name string) Table {
@@ -45,33 +47,38 @@ func (p *postgres) holds(ctx context.Context, text string) (bool, error) {
 	return len(rows) == 1 && string(rows[0][0]) == "t", err
 }
 
-func (p *postgres) SchemaOf(ctx context.Context, name string) (string, error) {
-	path := p.info.SearchPath
-	if len(path) == 0 {
-		return "", problem.Failed("", "no schema on the search path exists and is open to this user").
-			Fix("create the schema, or grant the user USAGE and CREATE on it")
-	}
-	for i, schema := range path {
-		switch exists, err := p.exists(ctx, p.Table(schema, name)); {
-		case err != nil || exists && i == 0:
-			return schema, err
-		case exists:
-			// Starting a second history could apply every file again.
-			return "", problem.Refused("", "%s is in the schema %s, but the current schema is %s", name, schema, path[0]).
-				Fix("set sql.table to %s.%s to go on from that history, or to %s.%[2]s to start another", schema, name, path[0])
-		}
-	}
-	return path[0], nil
+func (p *postgres) is(ctx context.Context, condition string, args ...any) (answer bool, err error) {
+	err = p.QueryRowContext(ctx, "SELECT "+condition, args...).Scan(&answer)
+	return answer, err
 }
 
-func (p *postgres) exists(ctx context.Context, t Table) (exists bool, err error) {
-	err = p.QueryRowContext(ctx, "SELECT pg_catalog.to_regclass($1) IS NOT NULL", t.Quoted).Scan(&exists)
-	return exists, err
+func (p *postgres) Exists(ctx context.Context, t Table) (bool, error) {
+	return p.is(ctx, "pg_catalog.to_regclass($1) IS NOT NULL", t.Quoted)
+}
+
+func (p *postgres) MayRead(ctx context.Context, t Table) (bool, error) {
+	return p.is(ctx, "has_table_privilege($1, 'SELECT')", t.Quoted)
+}
+
+func (p *postgres) MayWrite(ctx context.Context, t Table, exists bool) (bool, error) {
+	if exists {
+		return p.is(ctx, "bool_and(has_table_privilege($1, right_)) FROM unnest('{INSERT,UPDATE,DELETE}'::text[]) right_", t.Quoted)
+	}
+	return p.is(ctx, "has_schema_privilege($1, 'CREATE')", t.Schema)
+}
+
+// IF NOT EXISTS would need the right to create one even so.
+func (p *postgres) EnsureSchema(ctx context.Context, name string) error {
+	quoted := pgx.Identifier{name}.Sanitize()
+	if exists, err := p.is(ctx, "pg_catalog.to_regnamespace($1) IS NOT NULL", quoted); exists || err != nil {
+		return err
+	}
+	return p.Exec(ctx, "CREATE SCHEMA "+quoted)
 }
 
 func (p *postgres) Columns(ctx context.Context, t Table) ([]string, error) {
 	// An error would end the transaction, so the table is not simply tried.
-	if exists, err := p.exists(ctx, t); !exists {
+	if exists, err := p.Exists(ctx, t); !exists {
 		return nil, err
 	}
 	return selectNothing(ctx, p, t)
@@ -161,6 +168,7 @@ func (p *postgres) Configure(ctx context.Context, lockTimeout time.Duration) err
 }
 
 func (p *postgres) Begin(ctx context.Context, st *script.Step, history Table) error {
+	p.readOnly = false
 	parts := []string{"BEGIN ISOLATION LEVEL READ COMMITTED"}
 	if st != nil {
 		parts = append([]string{"BEGIN"}, st.Modes...)
@@ -198,10 +206,18 @@ func (p *postgres) Begin(ctx context.Context, st *script.Step, history Table) er
 
 // Run counts the statements that complete, since the server does not say which of several has failed.
 func (p *postgres) Run(ctx context.Context, q script.Query) error {
-	results, completed := p.wire.Exec(ctx, q.Text), 0
+	if q.ReadOnly && !p.readOnly {
+		// The mode ends with the savepoint, so the commit can still carry the note that the step ran.
+		if err := p.Exec(ctx, "SAVEPOINT slipway_read_only; SET TRANSACTION READ ONLY"); err != nil {
+			return err
+		}
+		p.readOnly = true
+	}
+	defer p.start(q)()
+	results := p.wire.Exec(ctx, q.Text)
 	for results.NextResult() {
 		if _, err := results.ResultReader().Close(); err == nil {
-			completed++
+			p.completed++
 		}
 	}
 	err := results.Close()
@@ -209,11 +225,16 @@ func (p *postgres) Run(ctx context.Context, q script.Query) error {
 		return nil
 	}
 	if pgErr, answered := errors.AsType[*pgconn.PgError](err); answered {
-		q = q.Blame(int(pgErr.Position), completed)
+		q = q.Blame(int(pgErr.Position), p.completed)
 	} else if q.Several {
 		q = script.Query{}
 	}
 	return StatementError{Query: q, Err: err}
+}
+
+func (p *postgres) start(q script.Query) (done func()) {
+	p.running, p.completed = q, 0
+	return func() { p.running = script.Query{} }
 }
 
 func (p *postgres) CanRollBack(context.Context) (bool, error) { return true, nil }
@@ -221,6 +242,12 @@ func (p *postgres) CanRollBack(context.Context) (bool, error) { return true, nil
 func (p *postgres) ResetSession(ctx context.Context, s *script.Script, ended bool) (bool, error) {
 	if p.wire.TxStatus() == 'I' {
 		return false, ErrEndedItself
+	}
+	if p.readOnly {
+		p.readOnly = false
+		if err := p.Exec(ctx, "RELEASE SAVEPOINT slipway_read_only"); err != nil {
+			return false, err
+		}
 	}
 	if !p.info.Pooled && !s.Active {
 		return true, nil

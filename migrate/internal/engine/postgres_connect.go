@@ -3,12 +3,12 @@ package engine
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"maps"
 	"net"
 	"net/url"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,23 +24,32 @@ import (
 )
 
 func postgresTarget(c Settings, u address, hide func(...string)) (Target, error) {
-	config, libpq, err := postgresConfig(c, u)
+	mode, err := postgresMode(c.TLS, u)
+	if err != nil {
+		return Target{}, err
+	}
+	config, libpq, err := postgresConfig(c, u, mode)
 	if err != nil {
 		return Target{}, err
 	}
 	hide(config.Password)
 	config.Password = cmp.Or(c.Password, u.password, config.Password)
-	secured := []*tls.Config{config.TLSConfig}
-	for _, fallback := range config.Fallbacks {
-		secured = append(secured, fallback.TLSConfig)
-		if config.ValidateConnect == nil && (fallback.Host != config.Host || fallback.Port != config.Port) {
+	first := &pgconn.FallbackConfig{Host: config.Host, Port: config.Port, TLSConfig: config.TLSConfig}
+	for _, try := range append([]*pgconn.FallbackConfig{first}, config.Fallbacks...) {
+		switch {
+		case !hostName.MatchString(try.Host):
+			return Target{}, notUnderstood()
+		case try.TLSConfig == nil && c.TLS.hasCertificates():
+			return Target{}, noTLSOnSocket()
+		case config.ValidateConnect == nil && (try.Host != config.Host || try.Port != config.Port):
 			config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite // pick the primary among several hosts
 		}
-	}
-	for _, tlsConfig := range secured {
-		if err := cmp.Or(libpq.limitVersions(tlsConfig), c.TLS.addTo(tlsConfig)); err != nil {
+		if err := cmp.Or(libpq.limitVersions(try.TLSConfig), c.TLS.addTo(try.TLSConfig)); err != nil {
 			return Target{}, err
 		}
+	}
+	if mode != "disable" {
+		config.AfterNetConnect = guardPassword
 	}
 	if err := libpq.applyTo(config); err != nil {
 		return Target{}, err
@@ -53,23 +62,48 @@ func postgresTarget(c Settings, u address, hide func(...string)) (Target, error)
 	}
 	hostaddr, _, _ := strings.Cut(libpq["hostaddr"], ",")
 	t := Target{
-		Address:  net.JoinHostPort(cmp.Or(hostaddr, config.Host), strconv.Itoa(int(config.Port))),
-		OneByOne: u.isSet("x-multi-statement"),
-		open:     func(ctx context.Context) (Session, error) { return openPostgres(ctx, config, c.Pooler) },
+		Address:     net.JoinHostPort(cmp.Or(hostaddr, config.Host), strconv.Itoa(int(config.Port))),
+		FirstSchema: u.firstSchema(),
+		OneByOne:    u.isSet("x-multi-statement"),
+		open:        func(ctx context.Context) (Session, error) { return openPostgres(ctx, config, c.Pooler) },
 	}
 	if u.isSet("x-no-lock") {
 		t.Warnings = append(t.Warnings, Warning{"x-no-lock is for MySQL alone, as in golang-migrate, so the lock is taken", "behind a pooler, see connection.pooler"})
 	}
-	if u.jdbc && u.params["ssl"] == "true" && c.TLS.mode(u.params["sslmode"]) == "" {
+	if u.jdbc && u.params["ssl"] == "true" && mode == "require" && c.TLS.Mode+u.params["sslmode"] == "" {
 		t.Warnings = append(t.Warnings, Warning{"ssl=true encrypts, but unlike in JDBC it does not check the server's certificate", "set connection.tls.mode: verify-full"})
 	}
 	return t, nil
 }
 
-func postgresConfig(c Settings, u address) (*pgx.ConnConfig, libpqOnly, error) {
+// postgresMode takes in the URL's and the environment's own ways to ask for TLS.
+func postgresMode(t TLS, u address) (string, error) {
+	asked := []string{u.params["sslmode"]}
+	if ssl, isGiven := u.params["ssl"]; isGiven {
+		isOn, err := strconv.ParseBool(ssl)
+		if asked = append(asked, map[bool]string{true: "require", false: "disable"}[isOn]); err != nil {
+			return "", unknownMode()
+		}
+	}
+	if len(asked) == 1 && asked[0] == "" {
+		asked[0] = os.Getenv("PGSSLMODE")
+	}
+	ca, cert := u.params["sslrootcert"], u.params["sslcert"]
+	if cmp.Or(t.Mode, asked[0], asked[len(asked)-1]) != "disable" { // the environment's files may be for another connection
+		ca, cert = cmp.Or(ca, os.Getenv("PGSSLROOTCERT")), cmp.Or(cert, os.Getenv("PGSSLCERT"))
+	}
+	t.CA, t.Cert = cmp.Or(t.CA, ca), cmp.Or(t.Cert, cert)
+	return t.mode(asked...)
+}
+
+func postgresConfig(c Settings, u address, mode string) (*pgx.ConnConfig, libpqOnly, error) {
 	settings := maps.Clone(u.params)
+	delete(settings, "ssl")
+	if strings.EqualFold(settings["client_encoding"], "auto") { // libpq would take the locale's, and the files are UTF-8
+		delete(settings, "client_encoding")
+	}
 	for key, value := range map[string]string{
-		"host": c.Host, "port": c.Port, "dbname": c.Database, "user": cmp.Or(c.User, u.user), "sslmode": c.TLS.mode(u.params["sslmode"]),
+		"host": c.Host, "port": c.Port, "dbname": c.Database, "user": cmp.Or(c.User, u.user), "sslmode": mode,
 	} {
 		if value != "" {
 			settings[key] = value
@@ -77,10 +111,7 @@ func postgresConfig(c Settings, u address) (*pgx.ConnConfig, libpqOnly, error) {
 	}
 	config, err := pgx.ParseConfig(postgresString(u, settings))
 	if err != nil {
-		if parseErr, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
-			parseErr.ConnString = "connection"
-		}
-		return nil, nil, problem.Invalid("", "%w", err).Fix("a URL looks like postgres://USER:PASSWORD@HOST:5432/DATABASE")
+		return nil, nil, badSetting(err, settings)
 	}
 	libpq, err := takeLibpq(config.RuntimeParams)
 	switch {
@@ -88,29 +119,41 @@ func postgresConfig(c Settings, u address) (*pgx.ConnConfig, libpqOnly, error) {
 		delete(libpq, "hostaddr")
 	case libpq["hostaddr"] != "" && !u.namesHost():
 		c.Host = libpq["hostaddr"]
-		return postgresConfig(c, u)
+		return postgresConfig(c, u, mode)
 	}
 	return config, libpq, err
 }
 
-// postgresString writes settings over a URL or over libpq's keyword form.
+// badSetting names no more than a parameter, since pgx's own message may quote any part of the URL.
+func badSetting(err error, settings map[string]string) error {
+	if parseErr, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
+		parseErr.ConnString = ""
+	}
+	for _, key := range []string{"connect_timeout", "target_session_attrs", "channel_binding", "require_auth", "service", "sslcertmode"} {
+		if settings[key] != "" && strings.Contains(err.Error(), key) {
+			return problem.Invalid("", "the connection's parameter %s is not valid", key).Fix("correct it, or remove it")
+		}
+	}
+	if strings.Contains(err.Error(), "failed to configure TLS") {
+		return problem.Invalid("", "the files of the connection's sslrootcert, sslcert and sslkey cannot be used").
+			Fix("mount them in the Job, or give their content in connection.tls")
+	}
+	return notUnderstood()
+}
+
+// postgresString writes settings over a URL's hosts and path.
 func postgresString(u address, settings map[string]string) string {
 	var pairs []string
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
-		if u.scheme == "" {
-			pairs = append(pairs, key+"='"+strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(settings[key])+"'")
-		} else {
-			pairs = append(pairs, key+"="+strings.ReplaceAll(url.QueryEscape(settings[key]), "+", "%20"))
-		}
-	}
-	if u.scheme == "" {
-		return u.rest + " " + strings.Join(pairs, " ")
+		pairs = append(pairs, key+"="+strings.ReplaceAll(url.QueryEscape(settings[key]), "+", "%20"))
 	}
 	return strings.TrimSuffix("postgres://"+u.rest+"?"+strings.Join(pairs, "&"), "?")
 }
 
 func openPostgres(ctx context.Context, config *pgx.ConnConfig, pooler string) (Session, error) {
 	p := &postgres{}
+	config = config.Copy()
+	config.OnNotice = p.onNotice
 	var err error
 	p.pinned, err = pin(ctx, stdlib.GetConnector(*config, stdlib.OptionAfterConnect(func(_ context.Context, conn *pgx.Conn) error {
 		p.wire = conn.PgConn()

@@ -63,6 +63,7 @@ func (p *postgres) CaptureEvidence(ctx context.Context, r script.Recovery) (stri
 
 func (p *postgres) RunAlone(ctx context.Context, st script.Step, _ string) error {
 	p.locksUnverified = p.locksUnverified || st.Active
+	defer p.start(st.Queries[0])()
 	if st.Recovery.Method == script.Repeat {
 		return p.Exec(ctx, st.Queries[0].Text)
 	}

@@ -29,8 +29,13 @@ type Session interface {
 
 	// Table quotes a name.
 	Table(schema, name string) Table
-	// SchemaOf returns the schema that an unqualified history table belongs in.
-	SchemaOf(ctx context.Context, name string) (string, error)
+	Exists(ctx context.Context, t Table) (bool, error)
+	// MayRead is for a table that exists.
+	MayRead(ctx context.Context, t Table) (bool, error)
+	// MayWrite reports whether the user may change a table's rows, or create it if it does not exist. It writes nothing.
+	MayWrite(ctx context.Context, t Table, exists bool) (bool, error)
+	// EnsureSchema creates a schema if it is absent.
+	EnsureSchema(ctx context.Context, name string) error
 	// Columns returns none if the table is absent.
 	Columns(ctx context.Context, t Table) ([]string, error)
 	// Tables returns the tables of every schema, but for the server's own.
@@ -43,6 +48,8 @@ type Session interface {
 	// Blocker describes the session that most likely keeps a table from a statement, if the server shows it.
 	Blocker(ctx context.Context, statement string) string
 
+	// Listen has the session call hear, unless that is nil, for each notice and warning.
+	Listen(hear func(Notice))
 	// Begin opens a transaction and makes sure of the lock. The step is nil for Slipway's own writes.
 	Begin(ctx context.Context, st *script.Step, history Table) error
 	// Run runs a file's query in that transaction. It fails with a StatementError.
@@ -168,6 +175,9 @@ type pinned struct {
 	*sql.Conn
 	pool *sql.DB
 	info Server
+	hear func(Notice)
+	// readOnly means that a file has made the open transaction so.
+	readOnly bool
 }
 
 func pin(ctx context.Context, connector driver.Connector) (pinned, error) {

@@ -17,6 +17,7 @@ import (
 	mysqldriver "github.com/go-sql-driver/mysql"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/slipway-k8s/slipway/internal/password"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/migrate/internal/script"
 )
@@ -41,10 +42,13 @@ type Target struct {
 	Address string
 	// History is the history table, if the URL names one as golang-migrate's may.
 	History Table
+	// FirstSchema is the first of the search path that the URL sets, if any.
+	FirstSchema string
 	// OneByOne is golang-migrate's x-multi-statement.
 	OneByOne bool
 	Warnings []Warning
 
+	url  address
 	open func(context.Context) (Session, error)
 }
 
@@ -58,33 +62,36 @@ var schemes = map[string]script.Dialect{
 
 // Resolve checks the settings without trying them, and passes hide each secret in them. Dialect is set even on an error.
 func Resolve(c Settings, hide func(...string)) (t Target, err error) {
-	u := splitURL(c.URL)
-	hide(c.Password, c.TLS.Key, u.password, u.params["sslpassword"])
+	u, understood := parseAddress(c.URL)
+	hide(append(password.Find(c.URL), c.Password, c.TLS.Key, u.password, u.params["sslpassword"])...)
 	implied, known := schemes[u.scheme]
-	if u.scheme == "" && strings.Contains(u.rest, "@tcp(") {
-		implied = script.MySQL
+	if u.isKeywords {
+		implied = script.Postgres
 	}
 	dialect := cmp.Or(script.Dialect(c.Engine), implied, script.Postgres)
 	port, portErr := strconv.ParseUint(cmp.Or(c.Port, "1"), 10, 16)
 	switch {
 	case !known:
-		err = problem.Invalid("", "the URL's scheme is %s", u.scheme).Fix("use postgres:// or mysql://; for another engine, use commands without a connection")
+		err = problem.Invalid("", "the URL's scheme is neither postgres nor mysql").Fix("for another engine, use commands without a connection")
+	case !understood, !u.namesPlace() && c.Host == "":
+		err = notUnderstood()
 	case implied != "" && implied != dialect:
 		err = problem.Invalid("", "the engine is %s, but the URL is for %s", dialect, implied).Fix("remove connection.engine")
 	case portErr != nil || port == 0:
-		err = problem.Invalid("", "the port %q is not a number from 1 to 65535", c.Port)
+		err = problem.Invalid("", "the connection's port is not a number from 1 to 65535")
 	case !slices.Contains([]string{"", "auto", "none", "transaction"}, c.Pooler):
 		err = problem.Invalid("", "the pooler %q is unknown", c.Pooler).Fix("use auto, none or transaction")
 	case dialect == script.MySQL:
-		t, err = mysqlTarget(c, u, hide)
+		t, err = mysqlTarget(c, u)
 	case dialect != script.Postgres:
 		err = problem.Invalid("", "the engine %q is unknown", c.Engine).Fix("use postgres or mysql")
-	case u.scheme == "" && u.rest != "" && !keywordForm.MatchString(u.rest):
-		err = problem.Invalid("", "the connection's URL has no scheme").Fix("a URL looks like postgres://USER:PASSWORD@HOST:5432/DATABASE")
 	default:
 		t, err = postgresTarget(c, u, hide)
 	}
-	t.Dialect, t.History = dialect, u.historyTable()
+	if name, isParameter := errors.AsType[unsupportedError](err); isParameter && u.mayQuotePassword(string(name)) {
+		err = afterPassword()
+	}
+	t.Dialect, t.History, t.url = dialect, u.historyTable(), u
 	return t, err
 }
 
@@ -132,13 +139,22 @@ func (t Target) explain(ctx context.Context, err error) error {
 	if fromPostgres {
 		cause = pgErr.Message
 	}
+	// A server quotes the user and the database, which may come from a Secret.
+	said, fromServer := errors.AsType[problem.Quote](ServerMessage(err))
+	said.Text = cause
 	switch {
+	case errors.Is(err, errClearText):
+		return problem.Refused("", "%s gets no password: %w", t.Address, errClearText).
+			Fix("turn TLS on at the server; or, if the network is to be trusted, set connection.tls.mode: disable")
 	case fromPostgres && strings.HasPrefix(pgErr.Code, "28"), fromMySQL && slices.Contains([]uint16{1045, 1698}, myErr.Number):
 		hint = "check the connection's user, password and tls, and that the server admits this client"
 	case fromPostgres && pgErr.Code == "3D000", fromMySQL && slices.Contains([]uint16{1044, 1049}, myErr.Number):
 		hint = "create the database and grant it to the user; Slipway does neither"
 	case fromPostgres && badParameter.MatchString(pgErr.Message), fromMySQL && slices.Contains(badVariable, myErr.Number):
-		return problem.Invalid("", "%s refuses the connection's parameters: %s", t.Address, cause).Fix("remove that parameter from the URL")
+		if t.url.mayQuotePassword(cause) {
+			return afterPassword()
+		}
+		return problem.Invalid("", "%s refuses the connection's parameters: %w", t.Address, said).Fix("remove that parameter from the URL")
 	case fromDNS && dnsErr.IsNotFound:
 		cause, hint = "no such host", "check the connection's host, and that its Service exists"
 	case errors.Is(err, syscall.ECONNREFUSED):
@@ -151,7 +167,15 @@ func (t Target) explain(ctx context.Context, err error) error {
 	case errors.As(err, new(*tls.CertificateVerificationError)), errors.As(err, new(x509.UnknownAuthorityError)), strings.Contains(strings.ToLower(cause), "tls"):
 		hint = "check connection.tls, and that the host is a name in the server's certificate"
 	}
+	if fromServer {
+		return problem.Pending("", "cannot connect to %s: %w", t.Address, said).Fix("%s", hint)
+	}
 	return problem.Pending("", "cannot connect to %s: %s", t.Address, cause).Fix("%s", hint)
+}
+
+func afterPassword() error {
+	return problem.Invalid("", "a parameter of the connection that follows its password is refused").
+		Fix("if it is a part of the password, quote or escape that; to have the parameter named, put the password last")
 }
 
 // badParameter matches how PostgreSQL and PgBouncer refuse one, but not a user or a database of that name.

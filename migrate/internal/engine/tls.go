@@ -1,9 +1,9 @@
 package engine
 
 import (
-	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/problem"
 )
@@ -11,16 +11,58 @@ import (
 // TLS is migrate.TLS.
 type TLS struct{ Mode, CA, Cert, Key string }
 
-// mode returns the mode to use, or nothing for the driver's default.
-func (t TLS) mode(fromURL string) string {
-	mode := cmp.Or(t.Mode, fromURL)
-	switch {
-	case t.CA != "" && mode == "":
-		return "verify-full"
-	case t.CA != "" && mode == "require":
-		return "verify-ca" // as in libpq: a CA that is given is used
+// modes are PostgreSQL's, from the weakest. The empty one is the driver's default.
+var modes = []string{"", "disable", "allow", "prefer", "require", "verify-ca", "verify-full"}
+
+func requiresTLS(mode string) bool {
+	return slices.Index(modes, mode) >= slices.Index(modes, "require")
+}
+
+// strongest returns the mode that a URL asks for, which may do so with several parameters.
+func strongest(asked []string) (string, error) {
+	if slices.ContainsFunc(asked, func(mode string) bool { return !slices.Contains(modes, mode) }) {
+		return "", unknownMode()
 	}
-	return mode
+	mode := slices.MaxFunc(append(asked, ""), func(a, b string) int { return slices.Index(modes, a) - slices.Index(modes, b) })
+	if requiresTLS(mode) && slices.Contains(asked, "disable") {
+		return "", problem.Invalid("", "the connection's URL both disables TLS and requires it").Fix("remove one of those parameters")
+	}
+	return mode, nil
+}
+
+func unknownMode() error {
+	return problem.Invalid("", "the connection's TLS mode (such as sslmode or tls) is unknown").
+		Fix("set connection.tls.mode to disable, prefer, require, verify-ca or verify-full")
+}
+
+// mode returns the mode to use. Any certificate requires TLS, and a CA is checked against. The field wins over the URL.
+func (t TLS) mode(fromURL ...string) (mode string, err error) {
+	if mode = t.Mode; mode == "" {
+		mode, err = strongest(fromURL)
+	}
+	switch {
+	case err != nil:
+		return "", err
+	case !slices.Contains(modes, mode):
+		return "", unknownMode()
+	case !t.hasCertificates():
+		return mode, nil
+	case mode == "disable":
+		return "", problem.Invalid("", "TLS is disabled, but the connection has a CA or a client certificate").
+			Fix("remove those, or remove what disables TLS: connection.tls.mode, or the URL's parameter")
+	case t.CA != "" && mode == "":
+		return "verify-full", nil
+	case t.CA != "":
+		return strongest([]string{mode, "verify-ca"})
+	}
+	return strongest([]string{mode, "require"})
+}
+
+func (t TLS) hasCertificates() bool { return t.CA+t.Cert+t.Key != "" }
+
+func noTLSOnSocket() error {
+	return problem.Invalid("", "the connection has a CA or a client certificate, but leads to a Unix socket, which has no TLS").
+		Fix("remove connection.tls, or give a host")
 }
 
 // addTo adds the certificates to a config, if there is one. Bad ones are waited out like a wrong password.
@@ -59,9 +101,6 @@ func mysqlTLS(t TLS, mode, host string) (*tls.Config, error) {
 			_, err := state.PeerCertificates[0].Verify(options)
 			return err
 		}
-	case "prefer", "require", "verify-full":
-	default:
-		return nil, problem.Invalid("", "the TLS mode %q is unknown", mode).Fix("set connection.tls.mode")
 	}
 	return config, t.addTo(config)
 }

@@ -13,7 +13,7 @@ func FuzzURL(f *testing.F) {
 		if strings.Contains(password, "=") {
 			return // unescaped, it can read as a parameter
 		}
-		u := splitURL("postgres://app:" + password + "@db:5432/shop?sslmode=require&application_name=a@b")
+		u, _ := parseAddress("postgres://app:" + password + "@db:5432/shop?sslmode=require&application_name=a@b")
 		if u.user != "app" || u.password != unescape(password) || u.rest != "db:5432/shop" || u.params["application_name"] != "a@b" {
 			t.Errorf("got %+v", u)
 		}

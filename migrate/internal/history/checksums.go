@@ -2,7 +2,6 @@ package history
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"strings"
@@ -31,12 +30,6 @@ type Row struct {
 	Origin         Origin
 }
 
-// Checksum stands for a file's decoded text, whether or not its last line is ended. It is stored.
-func Checksum(text string) string {
-	sum := sha256.Sum256([]byte(strings.TrimRight(text, "\n")))
-	return hex.EncodeToString(sum[:])
-}
-
 // Later releases must be able to read this table: see docs/recovery.md.
 func createChecksums(ctx context.Context, s engine.Session, t engine.Table) error {
 	name, moment := "text", "timestamptz"
@@ -62,18 +55,46 @@ func (s *Store) readChecksums(ctx context.Context) (map[int64]Row, error) {
 	return rows, err
 }
 
-// WriteChecksum replaces a file's row: there is one already if the tool has migrated down since.
-func (s *Store) WriteChecksum(ctx context.Context, file File, checksum string, origin Origin, took time.Duration) error {
+// MayWriteChecksums asks the server whether the user may. If not, the Store writes none from now on.
+func (s *Store) MayWriteChecksums(ctx context.Context, seen Snapshot) (bool, error) {
+	// A user who is to create the history can create this table too, or fails on that one.
+	if !seen.HasTable || s.Checksums == s.History && len(seen.Rows) == 0 {
+		return true, nil
+	}
+	may, err := s.session.MayWrite(ctx, s.Checksums, seen.Rows != nil)
+	s.denied = s.denied || !may
+	return !s.denied, err
+}
+
+// Accept returns the statement that gives a file's row another checksum.
+func (s *Store) Accept(file File, checksum string) string {
+	return fmt.Sprintf("UPDATE %s SET checksum = '%s' WHERE version = %d", s.Checksums.Quoted, checksum, file.Version)
+}
+
+// Adopt records the checksum of a file that the history has already. A row that is there keeps all else.
+func (s *Store) Adopt(ctx context.Context, seen Snapshot, file File, checksum string) error {
+	if _, hasRow := seen.Rows[file.Version]; hasRow {
+		return s.session.Exec(ctx, s.Accept(file, checksum))
+	}
+	return s.session.Exec(ctx, s.checksumRow(seen, file, Row{Checksum: checksum, Origin: Adopted}, 0))
+}
+
+// checksumRow returns the SQL that writes a file's row. There is one already if the tool has migrated down since.
+func (s *Store) checksumRow(seen Snapshot, file File, row Row, took time.Duration) string {
 	// In hex, the name is safe from whatever the file has set, such as the session's encoding.
-	name, now := fmt.Sprintf("pg_catalog.convert_from(pg_catalog.decode('%x', 'hex'), 'UTF8')", strings.ToValidUTF8(file.Name, "?")), "pg_catalog.clock_timestamp()"
+	hexName := hex.EncodeToString([]byte(strings.ToValidUTF8(file.Name, "?")))
+	name, now := "pg_catalog.convert_from(pg_catalog.decode('"+hexName+"', 'hex'), 'UTF8')", "pg_catalog.clock_timestamp()"
 	if s.session.Server().Dialect == script.MySQL {
-		name, now = fmt.Sprintf("_utf8mb4 X'%x'", strings.ToValidUTF8(file.Name, "?")), "UTC_TIMESTAMP()"
+		name, now = "_utf8mb4 X'"+hexName+"'", "UTC_TIMESTAMP()"
 	}
 	duration := "NULL"
-	if origin == Ran || origin == RanLate {
+	if row.Origin == Ran || row.Origin == RanLate {
 		duration = fmt.Sprint(took.Milliseconds())
 	}
-	return s.session.Exec(ctx, fmt.Sprintf(
-		"DELETE FROM %[1]s WHERE version = %[2]d; INSERT INTO %[1]s (version, name, checksum, origin, recorded_at, duration_ms) VALUES (%[2]d, %s, '%s', '%s', %s, %s)",
-		s.Checksums.Quoted, file.Version, name, checksum, origin, now, duration))
+	text := fmt.Sprintf("INSERT INTO %s (version, name, checksum, origin, recorded_at, duration_ms) VALUES (%d, %s, '%s', '%s', %s, %s)",
+		s.Checksums.Quoted, file.Version, name, row.Checksum, row.Origin, now, duration)
+	if _, hasRow := seen.Rows[file.Version]; hasRow {
+		return fmt.Sprintf("DELETE FROM %s WHERE version = %d; %s", s.Checksums.Quoted, file.Version, text)
+	}
+	return text
 }

@@ -3,6 +3,7 @@ package history
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -41,7 +42,8 @@ func readVersions(ctx context.Context, s engine.Session, t engine.Table) (Histor
 	err := engine.Each(ctx, s, "SELECT version FROM "+t.Quoted, nil, func() {
 		version, err := strconv.ParseUint(text, 10, 63)
 		if err != nil {
-			refusal = problem.Refused("", "%s has the version %q, which is not a number", t, text).
+			value := problem.Quote{Text: fmt.Sprintf("the version %q, which", text), Instead: "a version that"}
+			refusal = problem.Refused("", "%s has %w is not a number", t, value).
 				Fix("if another tool migrates this database, run that tool with commands in place of sql; otherwise set sql.table")
 		}
 		h.Versions = append(h.Versions, int64(version))
@@ -55,11 +57,13 @@ func (dbmate) initialize(ctx context.Context, s engine.Session, t engine.Table, 
 	column := "varchar"
 	if s.Server().Dialect == script.MySQL {
 		column = "varchar(128)"
+	} else if err := s.EnsureSchema(ctx, t.Schema); err != nil { // as dbmate does
+		return err
 	}
 	return s.Exec(ctx, "CREATE TABLE "+t.Quoted+" (version "+column+" PRIMARY KEY)")
 }
 
 // dbmate compares versions as text, so the padding is kept.
-func (dbmate) record(ctx context.Context, s engine.Session, t engine.Table, file File, _ int64) error {
-	return s.Exec(ctx, "INSERT INTO "+t.Quoted+" (version) VALUES ('"+file.number()+"')")
+func (dbmate) record(_ engine.Server, t engine.Table, file File, _ int64) string {
+	return "INSERT INTO " + t.Quoted + " (version) VALUES ('" + file.number() + "')"
 }

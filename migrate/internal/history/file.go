@@ -3,8 +3,11 @@ package history
 import (
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/migrate/internal/script"
 )
 
 // File is a file of a directory of migrations.
@@ -19,45 +22,57 @@ type Kind int
 
 // The kinds.
 const (
-	Unrelated Kind = iota
-	Misnamed       // V3__users.sql
-	Numbered       // 3_users.sql
-	Go             // 3_users.go
-	Up             // 3_users.up.sql
-	Down           // 3_users.down.sql
-	Loose          // 3-users.sql or 3.sql: a number, and then anything
+	Unrelated  Kind = iota
+	Unnumbered      // users.sql: only its text can make it a migration
+	Misnamed        // V3__users.sql, 3_users.sql.txt, users.up.sql
+	Numbered        // 3_users.sql
+	Go              // 3_users.go
+	Up              // 3_users.up.sql
+	Loose           // 3-users.sql or 3.sql: a number, and then anything
+	Down            // 3_users.down.sql
 )
 
-// otherVersioning matches how Flyway, and people, start the name of a migration without a digit.
-var otherVersioning = regexp.MustCompile(`^(v\d|r__)`)
+var (
+	// nearlyNumbered matches how Flyway, and people, start the name of a migration without a digit.
+	nearlyNumbered = regexp.MustCompile(`^[\W_]*(\d|(v|m|migration)[_-]?\d|r__|[a-z]\d+__)`)
+	sqlExtensions  = []string{"sql", "pgsql", "psql", "mysql"}
+	// otherCode are the extensions of programs, and slips for sql.
+	otherCode = []string{"py", "js", "ts", "rb", "sh", "php", "java", "ddl", "sq", "slq", "up"}
+	// setAside are the last extensions with which people and editors take a file out of use.
+	setAside = []string{"bak", "backup", "orig", "rej", "old", "swp", "disabled", "skip", "ignore", "example", "sample", "md"}
+)
 
 // ParseName tells what a file is from its name.
 func ParseName(name string) File {
-	lower := strings.ToLower(name)
-	ext := path.Ext(lower)
-	isSQL := ext == ".sql" || ext == ".pgsql" || ext == ".psql" || ext == ".mysql"
-	isGo := ext == ".go" && !strings.HasSuffix(lower, "_test.go")
-	file := File{Name: name, Kind: Misnamed}
-	number := file.number()
-	if !isSQL && !isGo || number == "" && (isGo || !otherVersioning.MatchString(lower)) {
-		return File{Name: name}
-	}
+	file, lower := File{Name: name}, strings.ToLower(name)
+	parts := strings.Split(strings.TrimSpace(lower), ".")
+	extensions, last, number := parts[1:], parts[len(parts)-1], file.number()
+	isSQL := slices.ContainsFunc(extensions, func(extension string) bool { return slices.Contains(sqlExtensions, extension) })
+	isGo := last == "go" && !strings.HasSuffix(lower, "_test.go")
+	isUp := slices.Contains(extensions, "up")
 	version, err := strconv.ParseInt(number, 10, 64)
-	if err != nil {
-		return file
+	usual := err == nil && strings.HasPrefix(name[len(number):], "_")
+	if err == nil {
+		file.Version = version
 	}
-	file.Version = version
-	usual := lower[len(number)] == '_'
-	switch direction := path.Ext(strings.TrimSuffix(lower, ext)); {
+	switch {
+	case parts[0] == "", slices.Contains(setAside, last), strings.HasSuffix(last, "~"), strings.HasSuffix(last, "#"):
 	case usual && isGo:
 		file.Kind = Go
-	case usual && direction == ".up":
+	case !isSQL:
+		if usual && (len(extensions) == 0 || slices.Contains(otherCode, last)) {
+			file.Kind = Misnamed
+		}
+	case slices.ContainsFunc(extensions, startsWithUndoWord):
+		if err == nil {
+			file.Kind = Down
+		}
+	case !nearlyNumbered.MatchString(lower) && !isUp:
+		file.Kind = Unnumbered
+	case usual && slices.Contains(sqlExtensions, path.Ext(lower)[1:]) && parts[len(parts)-2] == "up":
 		file.Kind = Up
-	case usual && direction == ".down":
-		file.Kind = Down
-	case direction == ".down":
-		file.Kind = Unrelated // a warning would suggest a name under which it runs
-	case ext != ".sql":
+	case err != nil || !strings.HasSuffix(lower, ".sql"):
+		file.Kind = Misnamed
 	case usual && version > 0:
 		file.Kind = Numbered
 	default:
@@ -66,10 +81,32 @@ func ParseName(name string) File {
 	return file
 }
 
+func words(text string) []string {
+	return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return r < 0x80 && (r < 'a' || r > 'z') })
+}
+
+func startsWithUndoWord(text string) bool {
+	all := words(text)
+	return len(all) > 0 && script.IsUndoWord(all[0])
+}
+
+// Subject returns the words of a name, without any last one that gives a direction, and whether that is the way back.
+func (f File) Subject() (subject []string, endsInUndo bool) {
+	subject = words(strings.TrimSuffix(f.Name, path.Ext(f.Name)))
+	for len(subject) > 0 && slices.Contains([]string{"copy", "v", "old", "new"}, subject[len(subject)-1]) {
+		subject = subject[:len(subject)-1]
+	}
+	last := len(subject) - 1
+	if last < 0 || !script.IsUndoWord(subject[last]) && subject[last] != "up" {
+		return subject, false
+	}
+	return subject[:last], subject[last] != "up"
+}
+
 // number is the version as the name spells it, with any padding.
 func (f File) number() string {
 	return f.Name[:len(f.Name)-len(strings.TrimLeft(f.Name, "0123456789"))]
 }
 
-// HasSQL reports whether there is anything to read: a Go file, or a down file alone, is only a version.
-func (f File) HasSQL() bool { return f.Kind != Go && f.Kind != Down }
+// HasSQL reports whether there is anything to read: a Go file is only a version.
+func (f File) HasSQL() bool { return f.Kind != Go }

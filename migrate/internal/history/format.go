@@ -32,8 +32,8 @@ type Format interface {
 	read(ctx context.Context, s engine.Session, t engine.Table) (History, error)
 	// initialize makes a history that is not ready so. It may have been cut short before.
 	initialize(ctx context.Context, s engine.Session, t engine.Table, exists bool) error
-	// record adds a file to a history whose newest version is given.
-	record(ctx context.Context, s engine.Session, t engine.Table, file File, newest int64) error
+	// record returns the SQL that adds a file to a history whose newest version is given.
+	record(s engine.Server, t engine.Table, file File, newest int64) string
 }
 
 // Formats holds each format by its name.

@@ -17,8 +17,7 @@ type golangMigrate struct{}
 func (golangMigrate) Name() script.Format { return script.GolangMigrate }
 func (golangMigrate) NewestOnly() bool    { return true }
 
-// A down file with no up file is a version too: one that does nothing.
-func (golangMigrate) Owns(file File) bool { return file.Kind == Up || file.Kind == Down }
+func (golangMigrate) Owns(file File) bool { return file.Kind == Up }
 
 func (golangMigrate) tableName(setting string, _ engine.Server) string {
 	return cmp.Or(setting, "schema_migrations")
@@ -55,14 +54,14 @@ func (golangMigrate) initialize(ctx context.Context, s engine.Session, t engine.
 	return s.Exec(ctx, "CREATE TABLE "+t.Quoted+" (version bigint NOT NULL PRIMARY KEY, dirty boolean NOT NULL)")
 }
 
-func (f golangMigrate) record(ctx context.Context, s engine.Session, t engine.Table, file File, newest int64) error {
-	return f.set(ctx, s, t, max(file.Version, newest), false)
+func (f golangMigrate) record(s engine.Server, t engine.Table, file File, newest int64) string {
+	return f.set(s, t, max(file.Version, newest), false)
 }
 
-func (golangMigrate) set(ctx context.Context, s engine.Session, t engine.Table, version int64, dirty bool) error {
-	text := "DELETE FROM " + t.Quoted + s.Server().OnlyRow()
+func (golangMigrate) set(s engine.Server, t engine.Table, version int64, dirty bool) string {
+	text := "DELETE FROM " + t.Quoted + s.OnlyRow()
 	if version != NoVersion {
 		text += fmt.Sprintf("; INSERT INTO %s (version, dirty) VALUES (%d, %t)", t.Quoted, version, dirty)
 	}
-	return s.Exec(ctx, text)
+	return text
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,7 +31,7 @@ func (goose) Name() script.Format { return script.Goose }
 func (goose) NewestOnly() bool    { return false }
 
 func (goose) Owns(file File) bool {
-	return file.Version > 0 && file.Kind != Down && file.Kind != Loose
+	return file.Version > 0 && file.Kind != Loose
 }
 
 var bareName = regexp.MustCompile(`^[\w$.]+$`)
@@ -105,13 +106,9 @@ func (f goose) initialize(ctx context.Context, s engine.Session, t engine.Table,
 	if err != nil {
 		return err
 	}
-	return f.record(ctx, s, t, File{Version: 0}, NoVersion)
+	return s.Exec(ctx, f.record(s.Server(), t, File{Version: 0}, NoVersion))
 }
 
-func (goose) record(ctx context.Context, s engine.Session, t engine.Table, file File, _ int64) error {
-	store, err := gooseStore(s, t)
-	if err != nil {
-		return err
-	}
-	return store.Insert(ctx, s, database.InsertRequest{Version: file.Version})
+func (goose) record(_ engine.Server, t engine.Table, file File, _ int64) string {
+	return fmt.Sprintf("INSERT INTO %s (version_id, is_applied) VALUES (%d, true)", t.Quoted, file.Version)
 }

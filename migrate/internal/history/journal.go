@@ -106,7 +106,7 @@ func (s *Store) clearing() string {
 
 func (s *Store) setDirty(ctx context.Context, version int64, dirty bool) error {
 	if f, hasFlag := s.format.(golangMigrate); hasFlag {
-		return f.set(ctx, s.session, s.History, version, dirty)
+		return s.session.Exec(ctx, f.set(s.session.Server(), s.History, version, dirty))
 	}
 	return nil
 }

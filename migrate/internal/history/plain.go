@@ -34,4 +34,4 @@ func (plain) initialize(ctx context.Context, s engine.Session, t engine.Table, _
 	return createChecksums(ctx, s, t)
 }
 
-func (plain) record(context.Context, engine.Session, engine.Table, File, int64) error { return nil }
+func (plain) record(engine.Server, engine.Table, File, int64) string { return "" }

@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/migrate/internal/engine"
@@ -18,6 +19,8 @@ type Store struct {
 
 	format  Format
 	session engine.Session
+	// denied means that the user may not write checksums.
+	denied bool
 }
 
 // Snapshot is all that a database says about its migrations.
@@ -30,20 +33,20 @@ type Snapshot struct {
 	Rows map[int64]Row
 }
 
-// Locate fixes the tables' schema before any file can change the search path. The setting, if any, wins over the URL's table.
-func Locate(ctx context.Context, session engine.Session, f Format, setting string, fromURL engine.Table, checksums bool) (_ *Store, err error) {
-	schema, name := fromURL.Schema, fromURL.Name
-	if setting != "" || name == "" {
-		schema, name = "", f.tableName(setting, session.Server())
-		if before, after, qualified := strings.Cut(name, "."); qualified {
-			schema, name = before, after
-		}
+// Named returns the history table's name, and its schema if that is given. The setting, if any, wins over the URL's table.
+func Named(f Format, setting string, fromURL engine.Table, server engine.Server) (schema, name string) {
+	if setting == "" && fromURL.Name != "" {
+		return fromURL.Schema, fromURL.Name
 	}
-	if schema == "" {
-		if schema, err = session.SchemaOf(ctx, name); err != nil {
-			return nil, err
-		}
+	name = f.tableName(setting, server)
+	if before, after, qualified := strings.Cut(name, "."); qualified {
+		return before, after
 	}
+	return "", name
+}
+
+// At returns the store of a history table.
+func At(session engine.Session, f Format, schema, name string, checksums bool) *Store {
 	beside := func(suffix string) engine.Table {
 		const longestName = 63
 		if len(name+suffix) > longestName {
@@ -57,8 +60,11 @@ func Locate(ctx context.Context, session engine.Session, f Format, setting strin
 	} else if checksums {
 		s.Checksums = beside(checksumsSuffix)
 	}
-	return s, nil
+	return s
 }
+
+// Exists reports whether the history table does.
+func (s *Store) Exists(ctx context.Context) (bool, error) { return s.session.Exists(ctx, s.History) }
 
 // LockKeys returns Slipway's own key, and then the tool's.
 func (s *Store) LockKeys() []int64 {
@@ -89,29 +95,31 @@ func (s *Store) Read(ctx context.Context) (seen Snapshot, err error) {
 			return seen, err
 		}
 	}
-	if seen.HasJournal, err = s.exists(ctx, s.Journal.Table); seen.HasJournal {
+	if seen.HasJournal, err = s.session.Exists(ctx, s.Journal.Table); seen.HasJournal {
 		seen.Entry, err = s.readEntry(ctx)
 	}
 	if err != nil || s.Checksums.Name == "" {
 		return seen, err
 	}
-	hasRows, err := s.exists(ctx, s.Checksums)
+	hasRows, err := s.session.Exists(ctx, s.Checksums)
+	if hasRows && s.Checksums != s.History {
+		hasRows, err = s.session.MayRead(ctx, s.Checksums)
+		s.denied = s.denied || !hasRows
+	}
 	if hasRows {
 		seen.Rows, err = s.readChecksums(ctx)
 	}
+	if engine.IsDenied(err) && s.Checksums != s.History { // MySQL does not even tell whether it exists
+		s.denied, err = true, nil
+	}
 	return seen, err
-}
-
-func (s *Store) exists(ctx context.Context, t engine.Table) (bool, error) {
-	columns, err := s.session.Columns(ctx, t)
-	return len(columns) > 0, err
 }
 
 // Lacks reports whether Initialize has anything to do.
 func (s *Store) Lacks(seen Snapshot) bool { return !seen.History.Ready || s.lacksChecksums(seen) }
 
 func (s *Store) lacksChecksums(seen Snapshot) bool {
-	return s.Checksums.Name != "" && s.Checksums != s.History && seen.Rows == nil
+	return s.Checksums.Name != "" && s.Checksums != s.History && seen.Rows == nil && !s.denied
 }
 
 // Initialize makes the tables that a snapshot lacks, but for the journal.
@@ -127,7 +135,11 @@ func (s *Store) Initialize(ctx context.Context, seen Snapshot) error {
 	return nil
 }
 
-// Record adds a file to the tool's history, whose newest version is given.
-func (s *Store) Record(ctx context.Context, file File, newest int64) error {
-	return s.format.record(ctx, s.session, s.History, file, newest)
+// Record adds a file to the tool's history, whose newest version is given, and writes its row. That takes one message.
+func (s *Store) Record(ctx context.Context, seen Snapshot, file File, newest int64, row Row, took time.Duration) error {
+	text := s.format.record(s.session.Server(), s.History, file, newest)
+	if s.Checksums == s.History || s.Checksums.Name != "" && !s.denied {
+		text = strings.TrimPrefix(text+"; "+s.checksumRow(seen, file, row, took), "; ")
+	}
+	return s.session.Exec(ctx, text)
 }

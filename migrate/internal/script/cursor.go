@@ -21,21 +21,43 @@ func tokens(text string, g grammar) []string {
 	return all
 }
 
-// comments yields each comment outside a string, with its offset. A line that starts with # or -- is one in any dialect.
-func comments(text string, g grammar) iter.Seq2[int, string] {
-	return func(yield func(int, string) bool) {
+// token is a word, a mark, a literal, a comment or a space.
+type token struct {
+	kind tokenKind
+	text string
+}
+
+// isQuoted reports whether it is a whole string or quoted name.
+func (t token) isQuoted() bool {
+	return t.kind == stringToken || len(t.text) > 1 && (t.text[0] == '"' || t.text[0] == '`')
+}
+
+// scan yields all of a text as tokens, with their offsets. A line that starts with # or -- is a comment in any dialect.
+func scan(text string, g grammar) iter.Seq2[int, token] {
+	return func(yield func(int, token) bool) {
 		for at := 0; at < len(text); {
 			kind, length := g.token(text[at:])
 			if (at == 0 || text[at-1] == '\n') && text[at] > ' ' && isComment(text[at:]) {
 				kind, length = blankToken, lineLength(text[at:])
 			}
 			if length < 0 {
-				length = 1 // what follows a stray quote is still looked at
+				kind, length = otherToken, 1 // what follows a stray quote is still looked at
 			}
-			if kind == blankToken && length > 1 && !yield(at, text[at:at+length]) {
+			if !yield(at, token{kind, text[at : at+length]}) {
 				return
 			}
 			at += length
+		}
+	}
+}
+
+// comments yields each comment outside a string, with its offset.
+func comments(text string, g grammar) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		for at, token := range scan(text, g) {
+			if token.kind == blankToken && len(token.text) > 1 && !yield(at, token.text) {
+				return
+			}
 		}
 	}
 }

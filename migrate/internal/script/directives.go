@@ -9,18 +9,18 @@ import (
 )
 
 // Directives are what a file asks of Slipway, each with a line such as -- slipway:finish in its up part.
-type Directives struct{ Finish, Offline, Unused bool }
+type Directives struct{ Finish, Offline, Unused, Squashed bool }
 
 var (
-	directiveNames = []string{"finish", "offline", "unused"}
-	directiveLine  = marker(`--[ \t]*slipway[ \t]*:[ \t]*(finish|offline|unused)[ \t]*$`)
+	directiveNames = []string{"finish", "offline", "unused", "squashed"}
+	directiveLine  = marker(`--[ \t]*slipway[ \t]*:[ \t]*(finish|offline|unused|squashed)[ \t]*$`)
 	wordPair       = regexp.MustCompile(`(\pL+)\s*:+\s*(\pL+)`)
 	letters        = regexp.MustCompile(`\pL+`)
 )
 
 // ReadDirectives passes over a file that Parse would refuse.
 func ReadDirectives(format Format, text string) Directives {
-	sections, _ := upSections(format, text)
+	sections, _ := upSections(format, tidy(text))
 	d, _ := directivesIn(sections)
 	return d
 }
@@ -30,7 +30,8 @@ func directivesIn(sections []section) (d Directives, lines int) {
 	for _, s := range sections {
 		for _, match := range directiveLine.FindAllStringSubmatch(commentLines(s.header)+commentLines(s.text), -1) {
 			name := strings.ToLower(match[1])
-			d.Finish, d.Offline, d.Unused = d.Finish || name == "finish", d.Offline || name == "offline", d.Unused || name == "unused"
+			d.Finish, d.Offline = d.Finish || name == "finish", d.Offline || name == "offline"
+			d.Unused, d.Squashed = d.Unused || name == "unused", d.Squashed || name == "squashed"
 			lines++
 		}
 	}
@@ -46,7 +47,7 @@ func checkedDirectives(text string, sections []section, g grammar) (Directives, 
 			line := whole[strings.LastIndexByte(whole[:at], '\n')+1 : at+len(comment)]
 			if nearlyDirective(comment) && !directiveLine.MatchString(line) {
 				return d, invalidAt(s.line-strings.Count(s.header, "\n")+strings.Count(whole[:at], "\n"), "this comment is nearly a directive").
-					Fix("write -- slipway:finish, -- slipway:offline or -- slipway:unused alone on its line; or reword the comment")
+					Fix("write -- slipway:finish, offline, unused or squashed, alone on its line; or reword the comment")
 			}
 		}
 	}

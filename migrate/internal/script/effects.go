@@ -14,7 +14,6 @@ const (
 	Creates Action = "creates"
 	Drops   Action = "drops"
 	Renames Action = "renames"
-	Deletes Action = "deletes from"
 )
 
 // Effect is something that a file does to a table or a column. SQL that is put together as it runs is not seen.
@@ -49,7 +48,6 @@ func (e Effect) renamed(to Effect) Effect {
 // effects collects a file's. Its list keeps no part of the file's text alive.
 type effects struct {
 	list       []Effect
-	deleted    map[Effect]bool // a file of data may delete from one table a million times
 	searchPath string
 	line       int
 	inBlock    bool
@@ -80,10 +78,10 @@ func (e *effects) scan(q Query, statements []statement, g grammar) {
 			if e.isMySQL {
 				e.prepared(append(e.mayRun, text))
 			}
-		case "CREATE", "ALTER", "DROP", "RENAME", "TRUNCATE", "DELETE":
+		case "CREATE", "ALTER", "DROP", "RENAME":
 			// Only its start counts: the body of a routine or a trigger does not run now.
 			e.statement(&cursor{tokens: tokens(text, g)})
-		case "DO", "WITH", "MERGE", "BEGIN", "IF":
+		case "DO", "BEGIN", "IF":
 			e.inBlock = true
 			e.block(text, g)
 		}
@@ -93,18 +91,12 @@ func (e *effects) scan(q Query, statements []statement, g grammar) {
 // block looks at each place where a statement can start, and into the strings that are run as code.
 func (e *effects) block(text string, g grammar) {
 	all := tokens(text, g)
-	previous, merged := ";", Effect{}
+	previous := ";"
 	for i, token := range all {
-		c := &cursor{tokens: all[i:]}
 		switch body, isString := stringBody(token); {
 		case isString && (oneOf(previous, "EXECUTE") || oneOf(all[0], "DO")):
 			e.block(body, g)
-		case c.take("MERGE INTO"):
-			c.take("ONLY")
-			merged = c.table(Deletes)
-		case oneOf(previous, "THEN") && oneOf(token, "DELETE") && !c.take("DELETE FROM"):
-			e.add(merged)
-		case oneOf(previous, ";", "(", ")", "BEGIN", "ATOMIC", "THEN", "ELSE", "LOOP"):
+		case oneOf(previous, ";", "BEGIN", "ATOMIC", "THEN", "ELSE", "LOOP"):
 			e.statement(&cursor{tokens: all[i:]})
 		}
 		previous = token
@@ -141,9 +133,10 @@ func (e *effects) statement(c *cursor) {
 	case c.take("DROP TEMPORARY TABLE"):
 		e.temporary = nil
 	case c.take("DROP TABLE", "DROP TABLES"):
-		e.each(c, Drops)
-	case c.take("TRUNCATE TABLE", "TRUNCATE"):
-		e.each(c, Deletes)
+		c.take("IF EXISTS")
+		for more := true; more; more = c.nextItem() {
+			e.add(c.table(Drops))
+		}
 	case c.take("DROP SCHEMA", "DROP DATABASE", "CREATE OR REPLACE SCHEMA", "CREATE OR REPLACE DATABASE"):
 		for c.take("IF EXISTS"); ; {
 			e.add(Effect{Action: Drops, Schema: c.name()})
@@ -151,8 +144,6 @@ func (e *effects) statement(c *cursor) {
 				return
 			}
 		}
-	case c.take("DELETE"):
-		e.delete(c)
 	case c.take("RENAME TABLE", "RENAME TABLES"):
 		for more := true; more; more = c.nextItem() {
 			c.take("IF EXISTS")
@@ -170,46 +161,15 @@ func (e *effects) statement(c *cursor) {
 	}
 }
 
-func (e *effects) each(c *cursor, action Action) {
-	c.take("IF EXISTS")
-	for more := true; more; more = c.nextItem() {
-		c.take("ONLY")
-		e.add(c.table(action))
-	}
-}
-
-// delete takes every table of MySQL's DELETE a FROM users a JOIN ..., since a may stand for any.
-func (e *effects) delete(c *cursor) {
-	c.take("LOW_PRIORITY")
-	c.take("QUICK")
-	c.take("IGNORE")
-	if c.take("FROM") {
-		c.take("ONLY")
-		if e.add(c.table(Deletes)); !e.isMySQL || !c.take(",", "USING") {
-			return
-		}
-		e.add(c.table(Deletes))
-	}
-	for len(c.tokens) > 0 && !c.take("WHERE", ";") {
-		if c.take("FROM", "JOIN", ",", "USING") {
-			e.add(c.table(Deletes))
-		} else {
-			c.tokens = c.tokens[1:]
-		}
-	}
-}
-
 // alteration reads one action of an ALTER TABLE.
 func (e *effects) alteration(c *cursor, t Effect) {
-	notColumns := []string{"CONSTRAINT", "INDEX", "KEY", "PRIMARY KEY", "FOREIGN KEY", "CHECK", "PERIOD FOR", "SYSTEM VERSIONING"}
+	notColumns := []string{"CONSTRAINT", "INDEX", "KEY", "PRIMARY KEY", "FOREIGN KEY", "CHECK", "PARTITION", "PERIOD FOR", "SYSTEM VERSIONING"}
 	column := func() string {
 		c.take("COLUMN")
 		c.take("IF EXISTS")
 		return c.name()
 	}
 	switch {
-	case c.take("DROP PARTITION", "TRUNCATE PARTITION"):
-		t.Action = Deletes
 	case c.take("DROP"):
 		if c.take(notColumns...) {
 			return
@@ -244,15 +204,6 @@ func (e *effects) add(effect Effect) {
 		return
 	}
 	effect.SearchPath, effect.Optional = e.searchPath, effect.Optional || e.inBlock
-	if effect.Action == Deletes {
-		if e.deleted[effect] {
-			return
-		}
-		if e.deleted == nil {
-			e.deleted = map[Effect]bool{}
-		}
-		e.deleted[effect] = true
-	}
 	effect.Line = e.line
 	e.list = append(e.list, effect)
 }
@@ -279,4 +230,17 @@ func PossibleSchemas(text string) map[string]bool {
 		aboutSchemas = aboutSchemas && !isComment(line)
 	}
 	return found
+}
+
+var (
+	createsSchema = regexp.MustCompile(`(?i)\b(CREATE\s+SCHEMA|ALTER\s+SCHEMA\s+\S+\s+RENAME)\b[^;]*`)
+	// unspelled matches a name that is only known when the statement runs.
+	unspelled = regexp.MustCompile(`(?i)\b(CURRENT_USER|SESSION_USER|CURRENT_ROLE)\b|%(\d\$)?[Is]|\|\||\$[{\w]`)
+)
+
+// MayCreateSchema reports whether a statement, even one in a string, creates a schema that may have this name.
+func MayCreateSchema(text, schema string) bool {
+	return slices.ContainsFunc(createsSchema.FindAllString(text, -1), func(statement string) bool {
+		return PossibleSchemas(strings.Join(strings.Fields(statement), " "))[strings.ToLower(schema)] || unspelled.MatchString(statement)
+	})
 }

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
-	"os"
 	"regexp"
 	"slices"
 	"sort"
@@ -21,9 +20,13 @@ import (
 func gooseQueries(text string, dialect Dialect) (queries []Query, inTransaction bool, err error) {
 	// goose refuses whatever follows the last semicolon, even a comment. One more makes that a query.
 	const closer = "\n;"
-	texts, inTransaction, err := runGoose(text + closer)
+	// goose would drop a CR that is left, which is in a literal. No text has a NUL.
+	texts, inTransaction, err := runGoose(strings.ReplaceAll(text, "\r\n", "\x00\n") + closer)
 	if err != nil {
 		return nil, false, gooseProblem(err, text)
+	}
+	for i := range texts {
+		texts[i] = strings.ReplaceAll(texts[i], "\x00", "\r")
 	}
 	last := len(texts) - 1
 	if last < 0 || !strings.HasSuffix("\n"+texts[last], closer) {
@@ -110,9 +113,6 @@ func indexOutsideComments(source, text string) int {
 	return -1
 }
 
-// ErrUnsetVariable is a file's fault only where the file runs.
-var ErrUnsetVariable = errors.New("a variable under ENVSUB ON is unset or malformed")
-
 var statementBegin = regexp.MustCompile(`(?im)^--.*\+goose\s*StatementBegin`)
 
 // gooseProblem words goose's errors anew, because they name no line and quote SQL, which may hold a password.
@@ -158,20 +158,6 @@ func failingLine(text string) int {
 		ends = append(ends, end)
 	}
 	return 1 + sort.Search(len(ends)-1, func(i int) bool { return failure(text[:ends[i]]) == want })
-}
-
-var variable = regexp.MustCompile(`\$\{?(\w+)`)
-
-// SubstitutedValues returns what ENVSUB may put into a file, and so into a server's messages.
-func SubstitutedValues(text string) []string {
-	if !strings.Contains(text, "$") || !strings.Contains(strings.ToUpper(text), "ENVSUB ON") {
-		return nil
-	}
-	var values []string
-	for _, match := range variable.FindAllStringSubmatch(text, -1) {
-		values = append(values, os.Getenv(match[1]))
-	}
-	return values
 }
 
 // recorder is a database/sql connector, connection and transaction in one.

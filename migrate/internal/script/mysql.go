@@ -17,6 +17,7 @@ var (
 	myHiddenChange = regexp.MustCompile(`(?is)\b(RENAME|CHANGE|PARTITION|TABLESPACE)\b|\bDROP\b.*\bADD\b|\bADD\b.*\bDROP\b`)
 	myTemporary    = regexp.MustCompile(`(?i)^(?:CREATE (?:OR REPLACE )?TEMPORARY TABLE (?:IF NOT EXISTS )?|PREPARE )` + sqlName)
 	myAssignment   = regexp.MustCompile(`(?i)(?:\bSET|,)\s*(@[\w$]+)\s*=|(@[\w$]+)\s*:=|\bINTO\s+(@[\w$]+(?:\s*,\s*@[\w$]+)*)`)
+	postgresOnly   = regexp.MustCompile(`^(\\|COPY |VACUUM\b|REINDEX |DISCARD |(CREATE( UNIQUE)?|DROP) INDEX CONCURRENTLY (IF |\S+( ON |$)))`)
 	myVariable     = regexp.MustCompile(`@[\w$]+`)
 	myLoneSetting  = regexp.MustCompile(`^SET (PASSWORD|(DEFAULT )?ROLE|SESSION TRANSACTION)\b|(^SET|,) (@ @ )?((GLOBAL|PERSIST\w*)[ .]\w+ [=:A-Z]|((SESSION|LOCAL)[ .])?(AUTOCOMMIT|SQL_LOG_BIN|BINLOG_FORMAT|GTID_\w+) [=:])`)
 )
@@ -35,7 +36,7 @@ func (d mysql) pieces(q Query, statements []statement, closed bool, syntax Synta
 		closed = closed && !oneOf(s.verb(), "END", "ELSE", "ELSEIF", "UNTIL", "WHEN")
 		pieces = append(pieces, p)
 	}
-	if len(pieces) == 0 || closed && (len(pieces) == 1 || !syntax.Format1 || d.gooseAgrees(q.Text, statements)) {
+	if len(pieces) == 0 || closed && (len(pieces) == 1 || syntax.Stored != 1 || d.gooseAgrees(q.Text, statements)) {
 		return pieces, nil
 	}
 	whole := piece{Query: pieces[0].Query}
@@ -80,16 +81,17 @@ func (d mysql) classify(s statement, q Query) (piece, error) {
 	}
 	switch verb := s.verb(); {
 	case verb == "DELIMITER":
-		return p, invalidAt(q.Line, "DELIMITER is the mysql client's own, and the server does not know it").
-			Fix("remove it and end the routine with a semicolon; in a goose file, put the routine between -- +goose StatementBegin and StatementEnd")
+		return p, delimiterAt(q.Line)
+	case postgresOnly.MatchString(head):
+		return p, invalidAt(q.Line, "%s is not MySQL's SQL", q.Summary()).Fix("check the connection's engine")
 	case verb == "ROLLBACK" && !strings.Contains(head, " TO "):
 		return p, rollsBack(q.Line)
 	case head == "BEGIN", head == "BEGIN WORK", strings.HasPrefix(head, "START TRANSACTION"):
-		p.role, p.Text = opens, ""
+		p.role, p.Text, p.access = opens, "", accessIn(head)
 	case verb == "COMMIT":
 		p.role = commitRole(head)
 	case strings.HasPrefix(head, "SET TRANSACTION "):
-		p.role = setsModes
+		p.role, p.access = setsModes, accessIn(head)
 	case verb == "USE", verb == "SET" && !strings.HasPrefix(head, "SET STATEMENT "):
 		return d.setting(p, head), nil
 	case oneOf(verb, "INSERT", "REPLACE"):
@@ -106,6 +108,33 @@ func (d mysql) classify(s statement, q Query) (piece, error) {
 		p.role, p.recovery = commitsFirst, d.recovery(s, q.Text)
 	}
 	return p, nil
+}
+
+func delimiterAt(line int) error {
+	return invalidAt(line, "DELIMITER is the mysql client's own, and the server does not know it").
+		Fix("remove it and end the routine with a semicolon; in a goose file, put the routine between -- +goose StatementBegin and StatementEnd")
+}
+
+func (mysql) join(pieces []piece) []piece {
+	joined := make([]piece, 0, len(pieces))
+	isReadOnly := false
+	for i, p := range joinPrepared(pieces) {
+		// A transaction's access is fixed as it starts, which commits the one before.
+		if p.access == readOnly || isReadOnly && p.role == opens && pieces[i-1].role != setsModes {
+			joined = append(joined, piece{role: commits})
+			if isReadOnly = p.access == readOnly; p.role == setsModes {
+				joined = append(joined, piece{role: opens})
+			}
+		}
+		p.IsCounted = i+1 < len(pieces) && countsRows(pieces[i+1].Text)
+		joined = append(joined, p)
+	}
+	return joined
+}
+
+func countsRows(text string) bool {
+	text = strings.ToUpper(text)
+	return strings.Contains(text, "ROW_COUNT") || strings.Contains(text, "FOUND_ROWS")
 }
 
 func (mysql) setting(p piece, upperHead string) piece {

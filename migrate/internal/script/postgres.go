@@ -1,6 +1,7 @@
 package script
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 )
@@ -19,6 +20,9 @@ var (
 	pgHiddenSetting = regexp.MustCompile(`(?i)\bSET\s+(SESSION\s+)?(search_path\b|(ROLE|SCHEMA|AUTHORIZATION|TIME\s+ZONE)\s+[^=\s]|\w+\s+TO\b)|\bset_config\s*\(`)
 	pgReadOnly      = regexp.MustCompile(`(?i)\bREAD\s+ONLY\b`)
 	pgCopyIn        = regexp.MustCompile(`(?i)\bFROM\s+STDIN\b`)
+	pgDetach        = regexp.MustCompile(` DETACH PARTITION .* CONCURRENTLY$`)
+	// pgMayBeInTransaction matches a REINDEX whose options do not rule one out.
+	pgMayBeInTransaction = regexp.MustCompile(`^REINDEX \(( VERBOSE| TABLESPACE \S+| ,)* \) (INDEX|TABLE) \S+$`)
 )
 
 // pieces leaves a query whole, but for taking its BEGINs and COMMITs out.
@@ -39,6 +43,7 @@ func (d postgres) pieces(q Query, statements []statement, closed bool, syntax Sy
 		default:
 			last := &pieces[len(pieces)-1]
 			last.Text, last.role, last.Several = q.Text[start:s.end], ordinary, true
+			last.needsNoTransaction = cmp.Or(last.needsNoTransaction, p.needsNoTransaction)
 			last.inert = last.inert && p.inert
 			last.settings, last.defines = append(last.settings, p.settings...), append(last.defines, p.defines...)
 		}
@@ -56,6 +61,8 @@ func (d postgres) classify(s statement, q Query) (piece, error) {
 	switch verb := s.verb(); {
 	case verb == `\`:
 		return p, invalidAt(q.Line, "backslash commands are psql's own, and the server does not know them").Fix("remove the line")
+	case verb == "DELIMITER":
+		return p, delimiterAt(q.Line)
 	case head == "DISCARD ALL":
 		return p, invalidAt(q.Line, "DISCARD ALL would give up the migration lock").Fix("remove it; Slipway resets the session after each file")
 	case verb == "COPY" && pgCopyIn.MatchString(q.Text):
@@ -63,14 +70,14 @@ func (d postgres) classify(s statement, q Query) (piece, error) {
 	case (verb == "ROLLBACK" || verb == "ABORT") && !strings.Contains(head, " TO "), strings.HasPrefix(head, "PREPARE TRANSACTION "):
 		return p, rollsBack(q.Line)
 	case verb == "BEGIN" || verb == "START":
-		p.role, p.Text = opens, ""
+		p.role, p.Text, p.access = opens, "", accessIn(head)
 		if modes := pgBegin.FindStringSubmatch(s.head); modes != nil && modes[1] != "" {
 			p.Text = writable("SET TRANSACTION" + modes[1])
 		}
 	case (verb == "COMMIT" || verb == "END") && commitWords.MatchString(head):
 		p.role = commitRole(head)
 	case strings.HasPrefix(head, "SET TRANSACTION "):
-		p.role, p.Text = setsModes, writable(p.Text)
+		p.role, p.Text, p.access = setsModes, writable(p.Text), accessIn(head)
 	case pgSetting.MatchString(head):
 		if !pgPassing.MatchString(head) {
 			p.settings = []string{q.Text}
@@ -85,11 +92,16 @@ func (d postgres) classify(s statement, q Query) (piece, error) {
 		p.inert = p.defines == nil && oneOf(verb, "CREATE", "ALTER", "DROP", "COMMENT", "GRANT", "REVOKE", "INSERT", "UPDATE", "DELETE") &&
 			!strings.Contains(strings.ToLower(q.Text), "select")
 		p.role, p.recovery = d.outsideTransactions(s.head, head)
+		if p.role == standsAlone && !pgMayBeInTransaction.MatchString(head) || verb == "ALTER" && pgDetach.MatchString(head) {
+			p.needsNoTransaction = &Query{Line: q.Line, Head: q.Head}
+		}
 	}
 	return p, nil
 }
 
-// writable lets a read-only transaction carry the note that it ran.
+func (postgres) join(pieces []piece) []piece { return pieces }
+
+// writable lets a read-only transaction carry the note that it ran. The file's own queries stay read-only.
 func writable(modes string) string { return pgReadOnly.ReplaceAllString(modes, "READ WRITE") }
 
 // outsideTransactions knows the common statements that refuse a transaction. The server points out the others.

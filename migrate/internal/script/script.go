@@ -30,6 +30,8 @@ type grammar interface {
 	opensBody(previous, word string) bool
 	// pieces is given a query with its outline.
 	pieces(q Query, statements []statement, closed bool, syntax Syntax) ([]piece, error)
+	// join sees to what ties a section's pieces to each other.
+	join(pieces []piece) []piece
 }
 
 var grammars = map[Dialect]grammar{Postgres: postgres{}, MySQL: mysql{}}
@@ -41,8 +43,10 @@ type Syntax struct {
 	Dialect Dialect
 	// OneByOne runs each statement by itself, as golang-migrate's x-multi-statement does.
 	OneByOne bool
-	// Format1 divides a file as the journal's first format did, so that a file left part-way then can go on.
-	Format1 bool
+	// Stored, if it is 1 or 2, reads a file as the journal of that format did, so that a file left part-way then can go on.
+	Stored int
+	// Masked puts a mask in the place of each substituted value. The script is then only to be shown.
+	Masked bool
 }
 
 // grammar is PostgreSQL's if the dialect is not known.
@@ -70,12 +74,23 @@ type Query struct {
 	Head string
 	// Several means that it holds more than one statement.
 	Several bool
+	// ReadOnly means that the file has made its transaction so.
+	ReadOnly bool
+	// IsCounted means that the next query asks how many rows it had, so nothing may be sent between them.
+	IsCounted bool
+	// needsNoTransaction is its first statement that the server is sure to refuse in one, if any.
+	needsNoTransaction *Query
 	// renews names what it defines, if it is one statement.
 	renews []string
 }
 
 // Parse reads a file's decoded text. A problem's object is a colon and a line number, or nothing.
 func Parse(name, text string, syntax Syntax) (*Script, error) {
+	if syntax.Stored == 0 {
+		text = tidyAroundLiterals(text, syntax.grammar())
+	} else {
+		text = tidy(text)
+	}
 	sections, err := upSections(syntax.Format, text)
 	if err != nil {
 		return nil, err
@@ -116,17 +131,12 @@ func Empty(name string) *Script {
 }
 
 func (s section) steps(syntax Syntax, found *effects) ([]Step, error) {
-	queries, inTransaction := []Query{{Text: s.text, Line: s.line}}, s.inTransaction
-	if syntax.Format == Goose {
-		var err error
-		if queries, inTransaction, err = gooseQueries(s.text, syntax.Dialect); err != nil {
-			return nil, err
-		}
-	}
+	queries, inTransaction, err := s.queries(syntax)
 	g := grammars[syntax.Dialect]
-	if g == nil {
-		return nil, nil
+	if err != nil || g == nil {
+		return nil, err
 	}
+	before := *found
 	pieces := make([]piece, 0, len(queries))
 	for _, q := range queries {
 		statements, closed := outline(q.Text, g)
@@ -138,8 +148,39 @@ func (s section) steps(syntax Syntax, found *effects) ([]Step, error) {
 		pieces = append(pieces, more...)
 	}
 	// The server makes one transaction of a query, so what precedes a BEGIN or COMMIT there belongs to it.
-	inTransaction = inTransaction || len(queries) == 1 && len(pieces) > 1 && !syntax.OneByOne
-	return group(joinPrepared(pieces), inTransaction), nil
+	isOneQuery := len(queries) == 1 && len(pieces) > 1 && !syntax.OneByOne
+	steps := group(g.join(pieces), inTransaction || isOneQuery)
+	refused := refusedInTransaction(steps)
+	switch {
+	case refused == nil:
+		return steps, nil
+	case syntax.Format == Dbmate && !inTransaction && !syntax.OneByOne:
+		// dbmate would send the block as one query, and fail.
+		*found, syntax.OneByOne = before, true
+		return s.steps(syntax, found)
+	case syntax.Format == GolangMigrate && !syntax.OneByOne:
+		return nil, invalidAt(refused.Line, "%s %w", refused.Summary(), ErrNeedsOneByOne).
+			Fix("give the statement a file of its own, or add x-multi-statement=true to the URL")
+	}
+	return nil, invalidAt(refused.Line, "%s cannot run in a transaction", refused.Summary()).Fix("%s", OutsideTransactionHint)
+}
+
+// OutsideTransactionHint says how to take a statement out of its transaction.
+const OutsideTransactionHint = "in a goose file, add -- +goose NO TRANSACTION and send the statement by itself; " +
+	"for dbmate, add transaction:false; otherwise give it a file of its own. Keep it out of BEGIN and COMMIT"
+
+// queries returns what the section's tool would send, and whether it would begin a transaction.
+func (s section) queries(syntax Syntax) ([]Query, bool, error) {
+	switch {
+	case syntax.Format != Goose:
+		return []Query{{Text: s.text, Line: s.line}}, s.inTransaction, nil
+	case syntax.Masked:
+		return gooseQueries(withValuesMasked(s.text), syntax.Dialect)
+	}
+	if err := checkValues(s.text, syntax.grammar()); err != nil {
+		return nil, false, err
+	}
+	return gooseQueries(s.text, syntax.Dialect)
 }
 
 // ShortHash is the first 16 bytes of the SHA-256 of the parts, in hex.
@@ -156,11 +197,16 @@ func (s *Script) Describe(q Query) string {
 	if q.Line == 0 {
 		return s.Name
 	}
+	return fmt.Sprintf("%s:%d (%s)", s.Name, q.Line, q.Summary())
+}
+
+// Summary is the start of the query's first statement, without any of its strings.
+func (q Query) Summary() string {
 	head := []rune(tidyHead.Replace(q.Head))
 	if len(head) > 60 {
 		head = append(head[:57], '.', '.', '.')
 	}
-	return fmt.Sprintf("%s:%d (%s)", s.Name, q.Line, string(head))
+	return string(head)
 }
 
 var tidyHead = strings.NewReplacer("( ", "(", " )", ")", " ,", ",", " : : ", "::")

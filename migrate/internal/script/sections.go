@@ -36,10 +36,8 @@ var (
 	gooseNoTransaction = regexp.MustCompile(`(?im)^--+[ \t]*\+goose[ \t]*NO TRANSACTION[ \t]*$`)
 	dbmateUp           = marker(`--[ \t]*migrate:up\b.*`)
 	dbmateDown         = marker(`--[ \t]*migrate:down\b`)
+	liquibaseHeader    = marker(`--[ \t]*liquibase[ \t]+formatted[ \t]+sql`)
 	ternDown           = marker(`-+ create above / drop below -+`)
-
-	// downHeading is how people, and scripts of their own, mark a down section.
-	downHeading = marker(`\W*((goose|migrate|migration)\W*)?(down|undo|rollback|revert)(\W+(migration|section|script))?\W*$`)
 )
 
 // tools are those that keep both directions in one file.
@@ -54,12 +52,12 @@ var tools = []struct {
 	{"MyBatis", marker(`--[ \t]*//[ \t]*@UNDO\b`), marker(`--[ \t]*//[ \t]*@UNDO\b`)},
 	{"Play", marker(`(#|--)[ \t-]*!Ups\b`), marker(`(#|--)[ \t-]*!Downs\b`)},
 	{"node-pg-migrate", nil, marker(`--[ \t-]*down[ \t]+migration[ \t-]*$`)},
-	{"Liquibase", marker(`--[ \t]*liquibase formatted sql`), nil},
+	{"Liquibase", liquibaseHeader, nil},
 }
 
 // WrittenFor names the tool whose markers a file has, if any.
 func WrittenFor(text string) string {
-	comments := commentLines(text)
+	comments := commentLines(tidy(text))
 	for _, tool := range tools {
 		if tool.up != nil && tool.up.MatchString(comments) {
 			return tool.name
@@ -113,58 +111,11 @@ func upSections(format Format, text string) ([]section, error) {
 	case Dbmate:
 		return dbmateSections(text)
 	}
+	if at, _, found := find(liquibaseHeader, text); found {
+		return nil, invalidAt(lineAt(text, at), "is written for Liquibase, which decides for each changeset whether it runs").
+			Fix("run Liquibase itself, with commands in place of sql; to leave it for good, remove this line, and each changeset that must not run")
+	}
 	return []section{{text: text, line: 1}}, nil
-}
-
-// checkOnlyUp refuses a section that holds any tool's down section.
-func (s section) checkOnlyUp(syntax Syntax) error {
-	for _, tool := range tools {
-		if line, runs := s.runsAfter(tool.down, syntax); runs {
-			return invalidAt(line, "is written for %s, and as a %s file it would run its down section too", tool.name, syntax.Format).
-				Fix("delete that section, from this line on; %s", orElse(tool.name))
-		}
-	}
-	if syntax.Format != Plain {
-		return nil
-	}
-	if line, runs := s.runsAfter(downHeading, syntax); runs {
-		return invalidAt(line, "looks like the start of a down section, and all of a plain file runs").
-			Fix("delete that section, from this line on; or, if it undoes nothing of this file, reword the comment")
-	}
-	return nil
-}
-
-// runsAfter reports whether a statement follows a marker, and the marker's line.
-func (s section) runsAfter(marker *regexp.Regexp, syntax Syntax) (line int, runs bool) {
-	if marker == nil {
-		return 0, false
-	}
-	text := strings.ReplaceAll(s.text, "\r", "\n") // for PostgreSQL, a lone CR ends a comment
-	start, end, found := find(marker, text)
-	if found && syntax.Format != Goose { // goose ends a statement even inside a block comment
-		text = withoutBlockComments(text, syntax.grammar())
-		start, end, _ = find(marker, text)
-	}
-	_, runs = firstStatement(text[end:])
-	return s.line - 1 + lineAt(text, start), runs
-}
-
-// withoutBlockComments keeps each line's number.
-func withoutBlockComments(text string, g grammar) string {
-	var kept strings.Builder
-	for text != "" {
-		kind, length := g.token(text)
-		if length < 0 {
-			break
-		}
-		token := text[:length]
-		if kind == blankToken && strings.HasPrefix(token, "/*") {
-			token = strings.Repeat("\n", strings.Count(token, "\n"))
-		}
-		kept.WriteString(token)
-		text = text[length:]
-	}
-	return kept.String() + text
 }
 
 func orElse(tool string) string {

@@ -1,6 +1,7 @@
 package script
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -133,22 +134,57 @@ func TestDownSectionInABlockCommentDoesNotRun(t *testing.T) {
 	}
 }
 
-func TestPlainFileWithADownHeading(t *testing.T) {
+func TestDownHeadings(t *testing.T) {
 	for heading, refused := range map[string]bool{
 		"-- Down": true, "-- ==== DOWN ====": true, "-- +down": true, "# rollback:": true, "-- @UNDO": true, "-- migrate: down": true,
-		"-- goose Down": true, "-- Migration down": true, "-- Rollback script": true,
-		"-- scale down": false, "-- undo the backfill of March": false, "-- downloads": false,
+		"-- goose Down": true, "-- Migration down": true, "-- Rollback script": true, "/* +goose Down */": true, "/** Revert **/": true,
+		"b; -- goose down": true, "-- Begin of the downgrade section": true,
+		"-- scale down": false, "-- undo the backfill of March": false, "-- downloads": false, "-- Revert 0042": false, "b; -- down": false,
+		"b (\n-- down\n);": false, "b '\n-- Down\n';": false,
 	} {
-		_, err := Parse("", "a;\n"+heading+"\nb;", Syntax{Format: Plain})
-		if (err != nil) != refused || refused && !strings.HasPrefix(err.Error(), ":2: looks like the start of a down section") {
-			t.Errorf("%s: got %v", heading, err)
+		for format, wrap := range map[Format]string{Plain: "\n%s", GolangMigrate: "\n%s", Goose: up + "%s", Dbmate: "-- migrate:up\n%s\n-- migrate:down"} {
+			_, err := Parse("", fmt.Sprintf(wrap, "a;\n"+heading+"\nb;"), Syntax{Format: format})
+			if (err != nil) != refused || refused && !strings.HasPrefix(err.Error(), ":3: looks like the start of a down section") {
+				t.Errorf("%s, %s: got %v", format, heading, err)
+			}
+		}
+	}
+	for text, refused := range map[string]bool{
+		"-- Down\na;": true, "-- Rollback:\n-- b;\na;": false, "BEGIN;\na;\n-- Rollback\n-- b;\nCOMMIT;": false,
+	} {
+		if _, err := Parse("", text, Syntax{Format: Plain}); (err != nil) != refused {
+			t.Errorf("%q: got %v", text, err)
+		}
+	}
+}
+
+func TestWhatCountsAsAnEdit(t *testing.T) {
+	for _, c := range []struct {
+		dialect       Dialect
+		before, after string
+		isEdit        bool
+	}{
+		{Postgres, "a(b,c);", "-- why\r\na (\r\n\tb, /* /* and */ */ c\r\n)", false},
+		{Postgres, "DO $$ BEGIN a; END $$", "DO $x$\nBEGIN\n  a; -- why\nEND\n$x$", false},
+		{MySQL, "a;", "a; # why", false},
+		{Postgres, "a 'b c'", "a 'b  c'", true},
+		{Postgres, "a '-- b'", "a '-- c'", true},
+		{Postgres, "a $$b c$$", "a $$b  c$$", true},
+		{Postgres, "a b", "ab", true},
+		{Postgres, "a\n#> b", "a\n#> c", true},
+		{Postgres, "DO $$ a\n b $$ LANGUAGE plpython3u", "DO $$ a\n  b $$ LANGUAGE plpython3u", true},
+		{MySQL, "/*!40101 a */", "/*!40101 b */", true},
+	} {
+		syntax := Syntax{Format: Plain, Dialect: c.dialect}
+		if (Checksum(c.before, syntax) != Checksum(c.after, syntax)) != c.isEdit {
+			t.Errorf("%+v", c)
 		}
 	}
 }
 
 func TestDecode(t *testing.T) {
 	for data, want := range map[string]string{
-		"\xff\xfea\x00\xe9\x00\r\x00\n\x00": "aé\n",
+		"\xff\xfea\x00\xe9\x00\r\x00\n\x00": "aé\r\n",
 		"\xfe\xff\x00a\x00\xe9":             "aé",
 		"'\xff\x80'":                        "'\xff\x80'", // a dump's binary string
 		"\ufeff'\xff\x80'":                  "'\xff\x80'",

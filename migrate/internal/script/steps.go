@@ -1,6 +1,9 @@
 package script
 
-import "errors"
+import (
+	"errors"
+	"strings"
+)
 
 // ErrNeedsOneByOne is a file's fault unless [Syntax.OneByOne] is set.
 var ErrNeedsOneByOne = errors.New("cannot run in a transaction, and the server makes one of a file with several statements")
@@ -57,6 +60,26 @@ type piece struct {
 	recovery Recovery
 	settings []string
 	defines  []string
+	// access is what a piece that opens a transaction, or sets its modes, says of writing.
+	access access
+}
+
+type access int
+
+const (
+	unsaid access = iota
+	readOnly
+	readWrite
+)
+
+func accessIn(upperHead string) access {
+	switch {
+	case strings.Contains(upperHead, " READ ONLY"):
+		return readOnly
+	case strings.Contains(upperHead, " READ WRITE"):
+		return readWrite
+	}
+	return unsaid
 }
 
 type role int
@@ -84,9 +107,12 @@ func group(pieces []piece, inTransaction bool) []Step {
 			steps, open = append(steps, open), Step{}
 		}
 	}
-	inRun := false
+	inRun, isReadOnly := false, false
 	for _, p := range pieces {
-		switch {
+		if p.access != unsaid {
+			isReadOnly = p.access == readOnly
+		}
+		switch p.ReadOnly = isReadOnly; {
 		case inRun:
 			open.add(p)
 			if inRun = p.role != closesRun; !inRun {
@@ -98,13 +124,17 @@ func group(pieces []piece, inTransaction bool) []Step {
 				open.Modes = append(open.Modes, p.Text)
 			}
 		case p.role == commits || p.role == chains:
+			modes := open.Modes
 			flush()
-			open, inTransaction = Step{}, p.role == chains
+			if open, inTransaction = (Step{}), p.role == chains; inTransaction {
+				open.Modes = modes
+			}
+			isReadOnly = isReadOnly && inTransaction
 		case p.role == ordinary || (p.role == standsAlone || p.role == mayCommit) && inTransaction:
 			open.add(p)
 			open.MayCommit = open.MayCommit || p.role == mayCommit
 			if !inTransaction {
-				open.Loose, open.Recovery = !p.Several, p.recovery
+				open.Loose, open.Recovery, isReadOnly = !p.Several, p.recovery, false
 				flush()
 			}
 		default:
@@ -118,6 +148,29 @@ func group(pieces []piece, inTransaction bool) []Step {
 	}
 	flush()
 	return steps
+}
+
+// refusedInTransaction returns the first statement that is in a transaction, and cannot be.
+func refusedInTransaction(steps []Step) *Query {
+	for _, st := range steps {
+		for _, q := range st.Queries {
+			if q.needsNoTransaction != nil && !st.Alone && !st.Loose {
+				return q.needsNoTransaction
+			}
+		}
+	}
+	return nil
+}
+
+// IsReadOnly reports whether its transaction is read-only from the start.
+func (s Step) IsReadOnly() bool { return len(s.Queries) > 0 && s.Queries[0].ReadOnly }
+
+// Start is the statement that opens its transaction on MySQL.
+func (s Step) Start() string {
+	if s.IsReadOnly() {
+		return "START TRANSACTION READ ONLY"
+	}
+	return "START TRANSACTION"
 }
 
 func (s *Step) add(p piece) {

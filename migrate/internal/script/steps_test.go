@@ -85,7 +85,7 @@ func TestFormat1DividesAsItDid(t *testing.T) {
 		"INSERT 'a;\n'; \nINSERT b;":  "[INSERT 'a;\n'; \nINSERT b]",
 		"DROP TABLE a;\nDROP TABLE b": "<DROP TABLE a> <DROP TABLE b>",
 	} {
-		if s, err := Parse("", text, Syntax{Format: GolangMigrate, Dialect: MySQL, Format1: true}); err != nil || sketch(s) != want {
+		if s, err := Parse("", text, Syntax{Format: GolangMigrate, Dialect: MySQL, Stored: 1}); err != nil || sketch(s) != want {
 			t.Errorf("%q: got %+v, %v", text, s, err)
 		}
 	}
@@ -142,7 +142,7 @@ func FuzzFile(f *testing.F) {
 					}
 					for _, q := range st.Queries {
 						q.Blame(len(q.Text)/2, 0)
-						if name != "1_a.sql" && !strings.Contains(text, q.Text) {
+						if name != "1_a.sql" && !strings.Contains(tidyAroundLiterals(text, grammars[engine]), q.Text) {
 							t.Errorf("%s: %q is not in the file", engine, q.Text)
 						}
 					}
