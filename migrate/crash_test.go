@@ -242,7 +242,7 @@ func TestSessionStateThatIsLostStopsAResume(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, d db) {
 		d.exec(t, "CREATE TABLE work (n int); CREATE TABLE a (n int); INSERT INTO work VALUES (666)")
 		set := files{"1_a.sql": noTx + "CREATE TEMPORARY TABLE work AS SELECT 1 AS n;\nINSERT INTO a SELECT n FROM work;\n"}
-		r := newRunner(t, cutAt(t, d.url, "INSERT INTO a", testenv.CutBefore, nil), set)
+		r := newRunnerOverTables(t, cutAt(t, d.url, "INSERT INTO a", testenv.CutBefore, nil), set)
 		output := r.exits(t, 3, "uses work, which ended with that session")
 		d.expect(t, "SELECT n FROM a", "")
 

@@ -133,7 +133,7 @@ func TestFileWithItsOwnCommitFailsWhole(t *testing.T) {
 	t.Parallel()
 	d := postgres(t)
 	d.exec(t, "CREATE TABLE a (n int UNIQUE DEFERRABLE INITIALLY DEFERRED)")
-	r := newRunner(t, d.url, files{"1_a.up.sql": "BEGIN;\nINSERT INTO a VALUES (1), (1);\nCOMMIT;\n"})
+	r := newRunnerOverTables(t, d.url, files{"1_a.up.sql": "BEGIN;\nINSERT INTO a VALUES (1), (1);\nCOMMIT;\n"})
 	r.exits(t, 1, "1_a.up.sql: duplicate key")
 	d.expect(t, migrateVersion, "")
 

@@ -192,7 +192,7 @@ func TestFailedFileIsNamedAndLeavesNoDirtyFlag(t *testing.T) {
 func TestTableNamesStayText(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, d db) {
 		for _, set := range []files{gooseSet(), migrateSet()} {
-			r := newRunner(t, d.url, set)
+			r := newRunnerOverTables(t, d.url, set)
 			r.options.Table = "h'i\"s`t?; --$1 %s " + map[bool]string{true: "g", false: "m"}[set["1_a.sql"] != ""]
 			r.succeeds(t)
 			if again := r.succeeds(t); len(again.Files) > 0 {
@@ -212,7 +212,7 @@ func TestFileThatErasesTheHistoryIsNotAppliedForEver(t *testing.T) {
 		"2_b.sql": up + "DELETE FROM goose_db_version WHERE version_id > 0;",
 	}).exits(t, 3, "1_a.sql")
 	r := newRunner(t, d.url, files{"2_b.sql": up, "3_c.sql": up + "SELECT 1;", "4_d.sql": up + "DELETE FROM goose_db_version WHERE version_id = 3;"})
-	r.options.AllowOutOfOrder = true
+	r.options.AllowOutOfOrder, r.options.NoChecksums = true, true
 	r.exits(t, 3, "3_c.sql was applied a moment ago")
 }
 

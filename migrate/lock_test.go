@@ -60,7 +60,7 @@ func TestInvalidIndexNeverCountsAsDone(t *testing.T) {
 	d := postgres(t)
 	d.exec(t, `CREATE SCHEMA "S s"; CREATE TABLE "S s".a (n int); INSERT INTO "S s".a VALUES (1), (1)`)
 	const build = `create unique index concurrently if not exists "An index" on "S s".A using btree (n);`
-	r := newRunner(t, d.url, files{"1_a.up.sql": build})
+	r := newRunnerOverTables(t, d.url, files{"1_a.up.sql": build})
 	r.exits(t, 1, "could not create unique index")
 	d.expect(t, invalidIndexes, "")
 	d.expect(t, migrateVersion, "")

@@ -85,6 +85,14 @@ func newRunner(t testing.TB, url string, f files) *runner {
 	return &runner{connection: migrate.Connection{URL: url}, dir: f.write(t, t.TempDir())}
 }
 
+// newRunnerOverTables is for a database in which the test has made tables.
+func newRunnerOverTables(t testing.TB, url string, f files) *runner {
+	t.Helper()
+	r := newRunner(t, url, f)
+	r.options.Baseline = new(int64(0))
+	return r
+}
+
 func (r *runner) database() (migrate.Database, *report.Reporter) {
 	reporter := report.New(&r.output, &r.output, report.Text)
 	return migrate.Database{Name: "database/main", Report: reporter, Choose: r.choose, Connection: func(context.Context) (migrate.Connection, error) {

@@ -110,7 +110,7 @@ func (s *Source) isFolder(e entry, file history.File) bool {
 	return file.Kind <= history.Misnamed && s.isDir(e)
 }
 
-// isCompanion reports whether a file is named after one that runs, as its signature or its template is.
+// isCompanion reports whether a file is named after one that runs, as a copy, a signature or a template is.
 func (s *Source) isCompanion(file history.File) bool {
 	own, found := s.find(file.Version)
 	return found && strings.HasPrefix(file.Name, own.Name)
@@ -131,9 +131,8 @@ func (s *Source) checkFolder(names []string) error {
 	// A squashed file has the version of the last file that it replaces.
 	isArchive := slices.ContainsFunc(files, func(file history.File) bool { return file.Kind > history.Misnamed && file.Version < first })
 	for i, file := range files {
-		own, _ := s.find(file.Version)
 		switch {
-		case file.Kind == history.Unrelated, file.Kind == history.Down, file.Name == own.Name:
+		case file.Kind == history.Unrelated, file.Kind == history.Down, s.isCompanion(file):
 		case file.Kind == history.Unnumbered && !s.isMarked(names[i]):
 		case file.Kind != history.Unnumbered && (file.Version < first || file.Version == first && isArchive):
 		default:

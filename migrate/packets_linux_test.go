@@ -63,7 +63,7 @@ func TestDroppedPacketsFreeTheLockAndAreNoticed(t *testing.T) {
 	d := db{DB: observer}
 
 	d.exec(t, "CREATE TABLE pause AS SELECT 3600 AS seconds")
-	r := newRunner(t, server.URL("postgres"), files{"1_a.sql": up + "SELECT pg_sleep(seconds) FROM pause;"})
+	r := newRunnerOverTables(t, server.URL("postgres"), files{"1_a.sql": up + "SELECT pg_sleep(seconds) FROM pause;"})
 	wait := r.start(t.Context())
 	d.await(t, sleepers, "1")
 	setLoopback(t, 0)

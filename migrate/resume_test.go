@@ -63,9 +63,9 @@ func TestHistoryTableInTheURL(t *testing.T) {
 	d := postgres(t)
 	d.exec(t, "CREATE SCHEMA app")
 	set := files{"1_a.up.sql": "SELECT 1"}
-	newRunner(t, d.url+"?x-migrations-table=app.history", set).succeeds(t)
+	newRunnerOverTables(t, d.url+"?x-migrations-table=app.history", set).succeeds(t)
 	d.expect(t, `SELECT version FROM public."app.history"`, "1")
-	newRunner(t, d.url+"?x-migrations-table=%22app%22.%22history%22&x-migrations-table-quoted=1", set).succeeds(t)
+	newRunnerOverTables(t, d.url+"?x-migrations-table=%22app%22.%22history%22&x-migrations-table-quoted=1", set).succeeds(t)
 	d.expect(t, "SELECT version FROM app.history", "1")
 }
 

@@ -222,7 +222,7 @@ func TestSilentClientLosesItsLocks(t *testing.T) {
 				t.Run(server+"/"+name, func(t *testing.T) {
 					d := open(t, server)
 					d.exec(t, "CREATE TABLE a (n int PRIMARY KEY)")
-					r := newRunner(t, d.url, files{"1_a.sql": up + "INSERT INTO a VALUES (1);\nSELECT 'silent';"})
+					r := newRunnerOverTables(t, d.url, files{"1_a.sql": up + "INSERT INTO a VALUES (1);\nSELECT 'silent';"})
 					silent := make(chan struct{})
 					victim := r.spawn(t, testenv.SQLProxy(t, d.url, func(request []byte) testenv.Cut {
 						if strings.Contains(string(request), silentAt) {

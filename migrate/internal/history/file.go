@@ -63,14 +63,14 @@ func ParseName(name string) File {
 		if usual && (len(extensions) == 0 || slices.Contains(otherCode, last)) {
 			file.Kind = Misnamed
 		}
+	case usual && slices.Contains(sqlExtensions, path.Ext(lower)[1:]) && parts[len(parts)-2] == "up":
+		file.Kind = Up
 	case slices.ContainsFunc(extensions, startsWithUndoWord):
 		if err == nil {
 			file.Kind = Down
 		}
 	case !nearlyNumbered.MatchString(lower) && !isUp:
 		file.Kind = Unnumbered
-	case usual && slices.Contains(sqlExtensions, path.Ext(lower)[1:]) && parts[len(parts)-2] == "up":
-		file.Kind = Up
 	case err != nil || !strings.HasSuffix(lower, ".sql"):
 		file.Kind = Misnamed
 	case usual && version > 0:
@@ -87,7 +87,7 @@ func words(text string) []string {
 
 func startsWithUndoWord(text string) bool {
 	all := words(text)
-	return len(all) > 0 && script.IsUndoWord(all[0])
+	return len(all) > 0 && script.IsUndoWord(all[0]) && strings.HasPrefix(text, all[0])
 }
 
 // Subject returns the words of a name, without any last one that gives a direction, and whether that is the way back.

@@ -31,7 +31,7 @@ var stepCases = []struct{ engine, name, text, want string }{
 	{"postgres", "1_a.up.sql", "a; b;", "[a; b]"},
 	{"postgres", "1_a.up.sql", "begin; a; b; commit;", "[a; b]"},
 	{"postgres", "1_a.up.sql", "a; BEGIN; b; END; c", "[a | b] [c]"},
-	{"postgres", "1_a.up.sql", "START TRANSACTION ISOLATION LEVEL SERIALIZABLE; a; COMMIT AND CHAIN; b", "[SET TRANSACTION ISOLATION LEVEL SERIALIZABLE | a] [b]"},
+	{"postgres", "1_a.up.sql", "START TRANSACTION ISOLATION LEVEL SERIALIZABLE; a; COMMIT AND CHAIN; b", "[SET TRANSACTION ISOLATION LEVEL SERIALIZABLE | a] [SET TRANSACTION ISOLATION LEVEL SERIALIZABLE | b]"},
 	{"postgres", "1_a.up.sql", `a ';COMMIT;' E'\';COMMIT;' "x;COMMIT;" $t$ $$;COMMIT; $t$ /* /* */ ;COMMIT; */ x$1$`, `[a ';COMMIT;' E'\';COMMIT;' "x;COMMIT;" $t$ $$;COMMIT; $t$ /* /* */ ;COMMIT; */ x$1$]`},
 	{"postgres", "1_a.up.sql", `a '\'; COMMIT; b`, `[a '\'] [b]`},
 	{"postgres", "1_a.up.sql", "CREATE FUNCTION f() BEGIN ATOMIC a; CASE x END; END; COMMIT", "[CREATE FUNCTION f() BEGIN ATOMIC a; CASE x END; END]"},

@@ -60,7 +60,7 @@ func (s section) checkOnlyUp(syntax Syntax) error {
 			}
 		}
 		switch line := s.line - 1 + lineAt(s.text, at); {
-		case !runsAnything(s.text[end:], g) && (tool == "" || !isDivided):
+		case !runsAnything(s.text[end:], syntax) && (tool == "" || !isDivided):
 		case tool != "":
 			return invalidAt(line, "is written for %s, and as a %s file it would run its down section too", tool, syntax.Format).
 				Fix("delete that section, from this line on; %s", orElse(tool))
@@ -93,9 +93,10 @@ func (s section) standsAsHeading(at, end int, statements []statement) bool {
 }
 
 // runsAnything reports whether a text has more than comments and the end of a transaction.
-func runsAnything(text string, g grammar) bool {
-	for _, token := range scan(text, g) {
-		if token.kind != blankToken && !oneOf(token.text, ";", "COMMIT", "END") {
+func runsAnything(text string, syntax Syntax) bool {
+	for _, token := range scan(text, syntax.grammar()) {
+		isDivided := syntax.Format == Goose && strings.HasPrefix(token.text, "/*") && strings.Contains(token.text, ";\n")
+		if isDivided || token.kind != blankToken && !oneOf(token.text, ";", "COMMIT", "END") {
 			return true
 		}
 	}
