@@ -49,6 +49,11 @@ func (a *app) parse() *bootstrap.Config {
 
 func (a *app) call(o bootstrap.Options, through ...roundTrip) *call {
 	a.t.Helper()
+	return a.callUnder(a.t.Context(), o, through...)
+}
+
+func (a *app) callUnder(ctx context.Context, o bootstrap.Options, through ...roundTrip) *call {
+	a.t.Helper()
 	cluster, err := clientcmd.BuildConfigFromFlags("", a.id.Kubeconfig)
 	if err != nil {
 		a.t.Fatal(err)
@@ -61,7 +66,7 @@ func (a *app) call(o bootstrap.Options, through ...roundTrip) *call {
 	o.OnEvent = func(e bootstrap.Event) { _, _ = fmt.Fprintln(&c.events, e) }
 	go func() {
 		defer close(c.done)
-		c.result, c.err = bootstrap.Apply(a.t.Context(), cluster, cfg, o)
+		c.result, c.err = bootstrap.Apply(ctx, cluster, cfg, o)
 	}()
 	a.t.Cleanup(func() { <-c.done })
 	return c

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/slipway-k8s/slipway/bootstrap/internal/reporting"
+	"github.com/slipway-k8s/slipway/bootstrap/internal/rollout"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/step"
 	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/problem"
@@ -50,10 +51,12 @@ func execute(ctx context.Context, cfg *Config, client *kube.Client, reporter *re
 
 	var p progress
 	err := step.WhileCurrent(ctx, env, func(ctx context.Context) (err error) {
-		if err = entry.CheckNotPrepared(ctx); err == nil {
-			p, err = run(ctx, env)
+		if err := entry.CheckNotPrepared(ctx); err != nil {
+			return err
 		}
-		return err
+		env, tendErr := tend(ctx, env, cfg)
+		p, err = run(ctx, env)
+		return errors.Join(tendErr, err)
 	})
 	if errors.Is(err, step.ErrSuperseded) {
 		entry.Withdraw(ctx)
@@ -62,6 +65,19 @@ func execute(ctx context.Context, cfg *Config, client *kube.Client, reporter *re
 	err = cmp.Or(err, p.certificates.CheckNotLapsing(env))
 	entry.Finish(ctx, p.findings(env, o.Job), problem.Unquoted(err, o.Job.ShowLog(client.Namespace())))
 	return Result{}, err
+}
+
+// tend looks after the hold in a scheduled run. If an offline migration was cut off, the run goes on as the sync that it needs.
+func tend(ctx context.Context, env step.Env, whole *Config) (step.Env, error) {
+	if !env.Policy.Scheduled() || env.Config.Hold == nil {
+		return env, nil
+	}
+	cutOff, err := rollout.Tend(ctx, env)
+	if cutOff {
+		env.Report.Warn(env.Config.Hold.Ref().String(), "an offline migration was cut off, so this run does the work of a sync", "")
+		env.Config, env.Policy = whole, env.Policy.AsSync()
+	}
+	return env, err
 }
 
 // standDown says that the run left the rest to a later release, and returns any failure that it had besides.

@@ -16,7 +16,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/slipway-k8s/slipway/bootstrap"
 	"github.com/slipway-k8s/slipway/internal/test/testenv"
 )
 
@@ -31,24 +30,40 @@ type heldApp struct {
 	starts *[]string
 	// draining keeps terminating pods alive while it is set.
 	draining *atomic.Bool
+	// unready keeps the pods that start from becoming ready.
+	unready *atomic.Bool
 }
 
 func newHeldApp(t *testing.T, kind, more string, spec ...string) heldApp {
+	t.Helper()
+	return newWatchedApp(t, func(string, int, bool) {}, kind, more, spec...)
+}
+
+// newWatchedApp tells watch the schema's version whenever a pod starts or stops.
+func newWatchedApp(t *testing.T, watch func(key string, version int, stops bool), kind, more string, spec ...string) heldApp {
 	t.Helper()
 	dir := t.TempDir()
 	config := fmt.Sprintf(`
 databases: [{name: main, connection: {url: {secret: db, key: uri}}, sql: {path: %q}}]
 workloads: [%s/shop]
-hold: {configMap: hold, key: v1, wake: false}
+hold: {configMap: hold, key: v1}
 %s`, dir, kind, more)
-	a := heldApp{kind: kind, spec: append(spec, "replicas: 2"), mu: new(sync.Mutex), starts: new([]string), draining: new(atomic.Bool)}
+	a := heldApp{kind: kind, spec: append(spec, "replicas: 2"), mu: new(sync.Mutex), starts: new([]string)}
+	a.draining, a.unready = new(atomic.Bool), new(atomic.Bool)
 	a.sqlApp = sqlApp{dir: dir, app: newApp(t, config), db: testenv.Database(t)}
 	a.Apply(secretYAML("db", "uri", a.db.URL))
-	a.RunKubelet(testenv.Kubelet{Start: a.noteStart, Stop: func(ctx context.Context, _ *corev1.Pod) {
-		for a.draining.Load() && ctx.Err() == nil {
-			time.Sleep(10 * time.Millisecond)
-		}
-	}})
+	a.RunKubelet(testenv.Kubelet{
+		Start: func(_ context.Context, pod *corev1.Pod) error {
+			watch(pod.Annotations["release"], a.version(), false)
+			return a.noteStart(pod)
+		},
+		Stop: func(ctx context.Context, pod *corev1.Pod) {
+			for a.draining.Load() && ctx.Err() == nil {
+				time.Sleep(10 * time.Millisecond)
+			}
+			watch(pod.Annotations["release"], a.version(), true)
+		},
+	})
 	a.migration("1_users.sql", "CREATE TABLE users (id int, name text);")
 	return a
 }
@@ -58,10 +73,29 @@ func (a heldApp) version() (version int) {
 	return version
 }
 
-func (a heldApp) noteStart(_ context.Context, pod *corev1.Pod) error {
+func (a heldApp) noteStart(pod *corev1.Pod) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	*a.starts = append(*a.starts, fmt.Sprintf("%s@%d", pod.Annotations["release"], a.version()))
+	if a.unready.Load() {
+		return errors.New("never ready")
+	}
+	return nil
+}
+
+// judgeServing wants two ready pods of the key, or of any with none.
+func (a heldApp) judgeServing(key string) error {
+	ready := 0
+	for _, object := range a.List("Pod", "") {
+		pod := testenv.As[corev1.Pod](a.t, &object)
+		isReady := len(pod.Status.ContainerStatuses) > 0 && pod.Status.ContainerStatuses[0].Ready
+		if isReady && pod.DeletionTimestamp == nil && (key == "" || pod.Annotations["release"] == key) {
+			ready++
+		}
+	}
+	if ready < 2 {
+		return fmt.Errorf("%d pods of %q serve", ready, key)
+	}
 	return nil
 }
 
@@ -116,10 +150,7 @@ func (a heldApp) install() {
 	a.t.Helper()
 	a.apply("v1")
 	a.run("v1").exits(0, `"ConfigMap/hold","action":"created","reason":"opened the key v1"`)
-	a.awaitRollout(a.kind + "/shop")
-	if starts := a.takeStarts(); starts == "" || strings.ReplaceAll(" "+starts, " v1@1", "") != "" {
-		a.t.Fatalf("the first pods started as %q", starts)
-	}
+	a.wantStarts("v1@1 v1@1")
 }
 
 func (a heldApp) wantKeys(want ...string) {
@@ -235,23 +266,12 @@ func TestDeletedHoldAndAKeyThatNeverChanges(t *testing.T) {
 	a.Patch("Deployment/shop", "{spec: {replicas: 3}}")
 	a.awaitPods(3)
 	a.wantStarts("")
-	a.sync("ConfigMap/hold created").exits(0, "its progressDeadlineSeconds of 100 is below the timeout of 2m")
+	a.start("run").exits(0, "its progressDeadlineSeconds of 100 is below the timeout of 2m")
 	a.wantStarts("v1@1")
 
 	a.migration("2_orders.sql", "CREATE TABLE orders (id int);")
-	a.sync("database/main migrated", "Deployment/shop restarted").exits(0, "the schema changed, but the key v1 did not")
+	a.sync("database/main migrated", "Deployment/shop restarted", "ConfigMap/hold updated").exits(0, "the schema changed, but the key v1 did not")
 	a.wantStarts("v1@2 v1@2 v1@2")
-}
-
-func TestTwoHundredReleasesKeepTheNewestFiftyKeys(t *testing.T) {
-	a := newApp(t, "databases: [{name: main, commands: {upgrade: ['true']}}]\nworkloads: [{ref: Deployment/shop, optional: true}]\nhold: {configMap: hold}")
-	for release := range 200 {
-		a.call(bootstrap.Options{HoldKey: fmt.Sprint("v", release)}).ends()
-	}
-	keys := testenv.As[corev1.ConfigMap](t, a.Get("ConfigMap/hold"))
-	if len(keys.Data) != 50 || keys.Data["v150"] == "" || keys.Data["v199"] == "" || len(keys.OwnerReferences) > 0 {
-		t.Errorf("got %v", keys)
-	}
 }
 
 func TestHoldThatCouldNeverOpenIsRefused(t *testing.T) {
@@ -265,11 +285,11 @@ func TestHoldThatCouldNeverOpenIsRefused(t *testing.T) {
 }
 
 func TestWakeAnnotatesTheWaitingPods(t *testing.T) {
-	a := newApp(t, "databases: [{name: main, commands: {upgrade: ['true']}}]\nworkloads: [Deployment/shop]\nhold: {configMap: hold, key: v1, wake: true}")
+	a := newApp(t, "databases: [{name: main, commands: {upgrade: ['true']}}]\nworkloads: [Deployment/shop]\nhold: {configMap: hold, key: v1}")
 	a.Apply(heldYAML("Deployment", "shop", "v1"))
 	a.awaitPods(1)
 	pod := "Pod/" + a.List("Pod", "")[0].GetName()
-	a.start("run", "--wait=false").exits(0, `"`+pod+`","action":"updated"`)
+	a.start("run", "--wait=false").exits(0)
 	if a.Get(pod).GetAnnotations()["slipway/woken"] == "" {
 		t.Error("the pod has no annotation")
 	}

@@ -164,7 +164,7 @@ func TestFirstInstallDoesNotRollPodsThatWaitedForTheirSecret(t *testing.T) {
 			return nil
 		})
 	}
-	a.sync("Deployment/shop updated", "Deployment/optional restarted").exits(0, "noted that its pods start with these certificates")
+	a.sync("Deployment/shop updated", "Deployment/optional restarted").exits(0, "noted what its new pods start with")
 	if sets := a.List("replicasets.apps", "app=shop"); len(sets) != 1 {
 		t.Errorf("it has %d ReplicaSets", len(sets))
 	}

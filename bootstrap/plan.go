@@ -42,9 +42,13 @@ func plan(ctx context.Context, env step.Env) (Result, error) {
 		return Result{}, err
 	}
 	hold, err := rollout.AwaitHold(ctx, env)
+	if err == nil && env.Policy.Scheduled() {
+		err = hold.Settle(ctx, env)
+	}
 	if err != nil {
 		return Result{}, err
 	}
+	closedKey := hold.ClosedKey()
 	migrated, err := databases.Preview(ctx, env, sources, hold)
 	if err != nil {
 		return Result{}, err
@@ -52,7 +56,7 @@ func plan(ctx context.Context, env step.Env) (Result, error) {
 	if err := databases.PreviewTasks(ctx, env); err != nil {
 		return Result{}, err
 	}
-	known := rollout.Known{Unwritten: unwritten, Schemas: migrated.Schemas()}
+	known := rollout.Known{Unwritten: unwritten, Schemas: migrated.Schemas(), ClosedKey: closedKey}
 	if err := hold.Preview(ctx, env, known); err != nil {
 		return Result{}, err
 	}

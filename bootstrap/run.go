@@ -65,6 +65,9 @@ func run(ctx context.Context, env step.Env) (p progress, err error) {
 	if p.migrated, err = databases.Finish(ctx, env, p.migrated); err != nil {
 		return p, err
 	}
+	if err := p.hold.CloseKeys(ctx, env); err != nil {
+		return p, err
+	}
 	serving, err = loop.conclude(ctx, serving)
 	p.certificates = serving.certificates
 	return p, err
@@ -79,6 +82,9 @@ func release(ctx context.Context, env step.Env, sources databases.Sources, unwri
 		func(ctx context.Context) error { return objects.Create(ctx, env) },
 		func(ctx context.Context) error { return objects.WaitFor(ctx, env) },
 		func(ctx context.Context) (err error) {
+			if env.Policy.Scheduled() {
+				return nil // it has tended the hold already
+			}
 			if hold, err = rollout.AwaitHold(ctx, env); err != nil {
 				return err
 			}

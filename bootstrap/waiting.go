@@ -35,5 +35,6 @@ func chooseWaiting(ctx context.Context, env step.Env, known rollout.Known, p pro
 func (p progress) needsRollouts(cfg *config.Config) bool {
 	rotates := p.certificates.MoveHeld || p.certificates.DropHeld
 	settles := slices.ContainsFunc(cfg.CABundles, func(b config.CABundle) bool { return b.Settle.Duration > 0 })
-	return p.certificates.Issued || rotates || settles || cfg.Verify.Mode == config.VerifyRequired || p.migrated.Unfinished()
+	proves := p.certificates.Issued || rotates || settles || cfg.Verify.Mode == config.VerifyRequired
+	return proves || p.migrated.Unfinished() || p.hold.HasKeysToClose()
 }

@@ -29,6 +29,16 @@
   {{- end -}}
 {{- end -}}
 
+{{- if and .config.databases (eq .mode "sync") (not (kindIs "bool" .config.hold)) (not .config.hold) -}}
+  {{- $walk := merge (include "slipway.tables" . | fromYaml) (dict "home" .root.Release.Namespace "config" .config) -}}
+  {{- range .config.workloads -}}
+    {{- $entry := ternary (dict "ref" .) . (kindIs "string" .) -}}
+    {{- if include "slipway.canBeHeld" (list $walk $entry) -}}
+      {{- fail (printf "%s uses a database, and its new pods would start before the migrations: add config.hold and the template slipway.hold, as docs/hold.md shows; or decline that with config.hold: false" ($entry.ref | default $entry.kind)) -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+
 {{- if not (or .values.serviceAccount.create .values.serviceAccount.name) -}}
   {{- fail "serviceAccount.create is false: set serviceAccount.name to the ServiceAccount to use" -}}
 {{- end -}}

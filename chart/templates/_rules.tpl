@@ -129,18 +129,24 @@ These take a "walk": the tables, the config, the mode, the release's namespace, 
 
 {{- define "slipway.rules.hold" -}}
 {{- include "slipway.grant" (list . "hold" (print "ConfigMap/" .config.hold.configMap) "") -}}
+{{- include "slipway.grant" (list . "keyUsers" "Pod" "") -}}
+{{- include "slipway.grant" (list . "keyUsers" "ReplicaSet" "") -}}
 {{- range .config.workloads -}}
   {{- $entry := ternary (dict "ref" .) . (kindIs "string" .) -}}
-  {{- $kind := include "slipway.kind" (list $ ($entry.kind | default $entry.ref)) -}}
-  {{- $namespace := $entry.namespace | default $.home -}}
-  {{- include "slipway.grant" (list $ "heldPods" "Pod" $namespace) -}}
-  {{- $isAwaited := include "slipway.isAwaited" (list $ $entry) -}}
-  {{- $hasNoDatabase := and (kindIs "slice" $entry.databases) (empty $entry.databases) -}}
-  {{- if not (or (ne $namespace $.home) $isAwaited $hasNoDatabase) -}}
-    {{- if eq $kind "statefulset" }}{{ include "slipway.grant" (list $ "stuckPods" "Pod" "") }}{{ end -}}
-    {{- if $.config.hold.wake }}{{ include "slipway.grant" (list $ "wokenPods" "Pod" "") }}{{ end -}}
+  {{- include "slipway.grant" (list $ "heldPods" "Pod" $entry.namespace) -}}
+  {{- if include "slipway.canBeHeld" (list $ $entry) -}}
+    {{- include "slipway.grant" (list $ "stoppedPods" "Pod" "") -}}
+    {{- if ne (toString $.config.hold.wake) "false" }}{{ include "slipway.grant" (list $ "wokenPods" "Pod" "") }}{{ end -}}
   {{- end -}}
 {{- end -}}
+{{- end }}
+
+{{/* Whether a hold is for a workload, as Config.CanBeHeld tells. Takes the walk and the long form of its entry. */}}
+{{- define "slipway.canBeHeld" -}}
+{{- $walk := first . -}}
+{{- $entry := last . -}}
+{{- $usesDatabase := and $walk.config.databases (not (and (kindIs "slice" $entry.databases) (empty $entry.databases))) -}}
+{{- if and $usesDatabase (eq ($entry.namespace | default $walk.home) $walk.home) (not (include "slipway.isAwaited" .)) }}true{{ end -}}
 {{- end }}
 
 {{- define "slipway.rules.verify" -}}

@@ -18,6 +18,7 @@ Templates cannot return values, so this one fills in a dict that holds only "roo
 {{- if and $values.report.enabled (not .config.report) }}{{ $_ = set .config "report" (dict "configMap" (print $name "-report")) }}{{ end -}}
 {{- $_ = set . "schedule" $values.renewal.schedule -}}
 {{- if and (or .config.ca .config.hold) (not $values.renewal.external) }}{{ $_ = set . "schedule" (.schedule | default "*/10 * * * *") }}{{ end -}}
+{{- if eq (toString .config.hold) "true" }}{{ fail "config.hold is true, but a hold needs a name: write config.hold: {configMap: NAME}" }}{{ end -}}
 {{- if .config.hold }}{{ $_ = set . "holdKey" (include "slipway.holdKey" .) }}{{ end -}}
 {{- /* Taken before the Job's arguments hold it. */ -}}
 {{- $_ = set . "digest" (include "slipway.jobSpec" . | sha256sum | trunc 16) -}}

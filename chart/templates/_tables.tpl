@@ -23,10 +23,11 @@ verbs:
   selected: {sync: [get, list, patch, watch], prepare: [list, patch], renew: [get, list, patch, watch]}
   workloadPods: {sync: [list], prepare: [], renew: [list]}
   workloadSecret: {sync: [get], prepare: [get], renew: [get]}
-  hold: {sync: [get, create, patch], prepare: [get], renew: []}
-  heldPods: {sync: [list], prepare: [list], renew: []}
-  stuckPods: {sync: [delete], prepare: [], renew: []}
-  wokenPods: {sync: [patch], prepare: [], renew: []}
+  hold: {sync: [get, create, patch], prepare: [get, create, patch], renew: [get, create, patch]}
+  heldPods: {sync: [list], prepare: [list], renew: [list]}
+  keyUsers: {sync: [list], prepare: [list], renew: [list]}
+  stoppedPods: {sync: [delete], prepare: [], renew: []}
+  wokenPods: {sync: [patch], prepare: [], renew: [patch]}
   verified: {sync: [get], prepare: [], renew: [get]}
   endpoints: {sync: [list], prepare: [], renew: [list]}
   report: {sync: [get, create, patch], prepare: [get, create, patch], renew: [get, create, patch]}
@@ -60,5 +61,6 @@ kinds:
   cronjob: {plural: cronjobs, group: "batch", clusterWide: false}
   ingress: {plural: ingresses, group: "networking.k8s.io", clusterWide: false}
   endpointslice: {plural: endpointslices, group: "discovery.k8s.io", clusterWide: false}
+  replicaset: {plural: replicasets, group: "apps", clusterWide: false}
   podlog: {plural: pods/log, group: "", clusterWide: false}
 {{- end }}

@@ -35,13 +35,14 @@ type Config struct {
 	Objects []Object `yaml:"objects"`
 	// Workloads restarted when their certificates or schema change.
 	Workloads []Workload `yaml:"workloads"`
-	// Keeps a release's new pods from starting until the databases and tasks have succeeded.
+	// Keeps a release's new pods from starting until the databases and tasks have succeeded. false declines it.
 	Hold *Hold `yaml:"hold"`
 	// The TLS handshakes that end a run.
 	Verify Verify `yaml:"verify"`
 	// Where each run leaves its outcome, to be read without the pod.
 	Report *Report `yaml:"report"`
 
+	holdDeclined bool
 	// source knows the line of each field, until SetHome has used it.
 	source *source
 }

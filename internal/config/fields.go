@@ -58,6 +58,8 @@ func (d *decoder) object(n *yaml.Node, v reflect.Value, at place) {
 			if meant := nearest(p.Key.Value, names); meant != "" {
 				d.unread[at.key(meant, 0).path] = true
 			}
+		case v.Type() == reflect.TypeFor[Config]() && p.Key.Value == "hold" && isFalse(p.Value):
+			v.Addr().Interface().(*Config).holdDeclined = true
 		case !yamldoc.IsNull(p.Value):
 			given[p.Key.Value] = true
 			d.value(p.Value, v.FieldByIndex(fields[i].index), at.key(p.Key.Value, p.Key.Line))
@@ -69,6 +71,11 @@ func (d *decoder) object(n *yaml.Node, v reflect.Value, at place) {
 			d.unread[at.key(f.name, 0).path] = true
 		}
 	}
+}
+
+func isFalse(n *yaml.Node) bool {
+	n = yamldoc.Resolve(n)
+	return n.Kind == yaml.ScalarNode && strings.EqualFold(n.Value, "false")
 }
 
 // defaults fills a struct from its default tags.

@@ -8,9 +8,12 @@ type Hold struct {
 	ConfigMap string `yaml:"configMap,required"`
 	// The key that this release's pods wait for. --hold-key overrides it, and the chart makes one.
 	Key string `yaml:"key"`
-	// Whether to annotate waiting pods, so that the kubelet starts them at once. It needs patch on all pods.
-	Wake bool `yaml:"wake"`
+	// Whether to annotate waiting pods, so that the kubelet starts them at once.
+	Wake bool `yaml:"wake" default:"true"`
 }
+
+// HoldDeclined reports whether the config says hold: false.
+func (c *Config) HoldDeclined() bool { return c.Hold == nil && c.holdDeclined }
 
 // Ref names the ConfigMap.
 func (h Hold) Ref() ref.Ref { return ref.ConfigMap.Named("", h.ConfigMap) }

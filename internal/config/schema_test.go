@@ -104,6 +104,10 @@ func schemaOf(t *testing.T, typ reflect.Type, comments map[string]string) *schem
 	case typ == reflect.TypeFor[[]string]():
 		// Booleans and fractions must be quoted: Helm would turn off into false and 1.10 into 1.1.
 		return &schema{Type: []string{"array"}, Items: &schema{Type: []string{"string", "integer"}}}
+	case typ == reflect.TypeFor[*Hold]():
+		hold := schemaOf(t, typ.Elem(), comments)
+		hold.Type = append(hold.Type, "boolean")
+		return hold
 	case typ.Kind() == reflect.Pointer:
 		return schemaOf(t, typ.Elem(), comments)
 	case typ.Kind() == reflect.Slice:

@@ -27,6 +27,7 @@ var (
 	DaemonSet     = Resource{"DaemonSet", "apps", "v1", "daemonsets", false}
 	Deployment    = Resource{"Deployment", "apps", "v1", "deployments", false}
 	StatefulSet   = Resource{"StatefulSet", "apps", "v1", "statefulsets", false}
+	ReplicaSet    = Resource{"ReplicaSet", "apps", "v1", "replicasets", false}
 	Job           = Resource{"Job", "batch", "v1", "jobs", false}
 	EndpointSlice = Resource{"EndpointSlice", "discovery.k8s.io", "v1", "endpointslices", false}
 

@@ -46,15 +46,16 @@ var (
 	workloadPods   = need{"workloadPods", "any `workloads`", "all pods", "list", "", "list"}
 	workloadSecret = need{"workloadSecret", "`workloads[].secrets`", "the Secret", "get", "get", "get"}
 
-	hold       = need{"hold", "`hold`", "its ConfigMap", write, "get", ""}
-	heldPods   = need{"heldPods", "`hold`", "all pods beside the workloads", "list", "list", ""}
-	stuckPods  = need{"stuckPods", "`hold`, with a StatefulSet that can be held", "all pods", "delete", "", ""}
-	wokenPods  = need{"wokenPods", "`hold.wake`", "all pods", "patch", "", ""}
-	verified   = need{"verified", "`verify`", "its targets, and all Services", "get", "", "get"}
-	endpoints  = need{"endpoints", "`verify`", "all EndpointSlices", "list", "", "list"}
-	report     = need{"report", "`report`", "its ConfigMap", write, write, write}
-	eventTrail = need{"eventTrail", "`report.events`", "all Events", "create", "create", "create"}
-	release    = need{"release", "any, but not in the `preInstall` hook", "the config's ConfigMap", "get", "get", "get"}
+	hold        = need{"hold", "`hold`", "its ConfigMap", write, write, write}
+	heldPods    = need{"heldPods", "`hold`", "all pods beside the workloads", "list", "list", "list"}
+	keyUsers    = need{"keyUsers", "`hold`", "all pods and ReplicaSets beside the Job", "list", "list", "list"}
+	stoppedPods = need{"stoppedPods", "`hold`, with a workload that can be held", "all pods", "delete", "", ""}
+	wokenPods   = need{"wokenPods", "the same, unless `hold.wake` is false", "all pods", "patch", "", "patch"}
+	verified    = need{"verified", "`verify`", "its targets, and all Services", "get", "", "get"}
+	endpoints   = need{"endpoints", "`verify`", "all EndpointSlices", "list", "", "list"}
+	report      = need{"report", "`report`", "its ConfigMap", write, write, write}
+	eventTrail  = need{"eventTrail", "`report.events`", "all Events", "create", "create", "create"}
+	release     = need{"release", "any, but not in the `preInstall` hook", "the config's ConfigMap", "get", "get", "get"}
 )
 
 // podLog is a subresource, which no config can name.

@@ -42,10 +42,8 @@ func TestEachModeGetsOnlyWhatItUses(t *testing.T) {
 		{"secrets: [{secret: keys, generate: {k: {}}}]", config.Renew, []string{"prod secrets [keys] [get]"}},
 		{"report: {configMap: r}", config.Prepare, []string{"prod configmaps [r] [create get patch]"}},
 		{"report: {configMap: r, events: true}", config.Renew, []string{"prod configmaps [r] [create get patch]", "prod events [] [create]"}},
-		{"hold: {configMap: h}", config.Sync, []string{"prod configmaps [h] [create get patch]"}},
-		{"hold: {configMap: h}", config.Renew, nil},
-		{"hold: {configMap: h, wake: true}\nworkloads: [StatefulSet/shop]", config.Prepare,
-			[]string{"prod configmaps [h] [get]", "prod pods [] [list]", "prod statefulsets [shop] [get patch]"}},
+		{"hold: {configMap: h}", config.Renew, []string{"prod configmaps [h] [create get patch]", "prod pods [] [list]", "prod replicasets [] [list]"}},
+		{"hold: false", config.Sync, nil},
 		{"tasks: [{name: t, from: Deployment/shop, run: [t]}]", config.Prepare, nil},
 		{"objects: [{resource: limitranges, manifest: {apiVersion: v1, kind: LimitRange, metadata: {name: a}}, bypassWebhooks: [MutatingWebhookConfiguration/m]}]", config.Prepare,
 			[]string{"cluster mutatingwebhookconfigurations [m] [get patch]", "prod limitranges [a] [create get patch]"}},
@@ -61,18 +59,20 @@ func TestEachModeGetsOnlyWhatItUses(t *testing.T) {
 }
 
 func TestPodsCanBeChangedOnlyWhereOneCanBeHeld(t *testing.T) {
-	const hold, wake = "hold: {configMap: h}\n", "hold: {configMap: h, wake: true}\n"
+	const (
+		database = "databases: [{name: db, commands: {upgrade: [u]}}]\n"
+		hold     = database + "hold: {configMap: h}\n"
+	)
 	for text, want := range map[string]string{
-		"workloads: [StatefulSet/shop]":                                                          "prod pods [] [list]",
-		hold + "workloads: [Deployment/shop]":                                                    "prod pods [] [list]",
-		hold + "workloads: [StatefulSet/shop]":                                                   "prod pods [] [delete list]",
-		hold + "workloads: [{kind: StatefulSet, selector: a=b, namespace: prod}]":                "prod pods [] [delete list]",
-		wake + "workloads: [Deployment/shop]":                                                    "prod pods [] [list patch]",
-		wake + "workloads: [{ref: StatefulSet/db, databases: []}]":                               "prod pods [] [list]",
-		wake + "workloads: [{ref: StatefulSet/db, namespace: edge}]":                             "edge pods [] [list]",
-		wake + "workloads: [StatefulSet/db]\nwaitFor: [{ref: statefulsets/db, namespace: prod}]": "prod pods [] [list]",
+		database + "workloads: [StatefulSet/shop]":                                               "prod pods [] [list]",
+		database + "hold: {configMap: h, wake: false}\nworkloads: [Deployment/shop]":             "prod pods [] [delete list]",
+		hold + "workloads: [Deployment/shop]":                                                    "prod pods [] [delete list patch]",
+		hold + "workloads: [{kind: StatefulSet, selector: a=b, namespace: prod}]":                "prod pods [] [delete list patch]",
+		hold + "workloads: [{ref: StatefulSet/db, databases: []}]":                               "prod pods [] [list]",
+		hold + "workloads: [{ref: StatefulSet/db, namespace: edge}]":                             "edge pods [] [list]",
+		hold + "workloads: [StatefulSet/db]\nwaitFor: [{ref: statefulsets/db, namespace: prod}]": "prod pods [] [list]",
 	} {
-		got := slices.DeleteFunc(lines(t, text, Options{Home: "prod"}), func(line string) bool { return !strings.Contains(line, " pods ") })
+		got := slices.DeleteFunc(lines(t, text, Options{Home: "prod"}), func(line string) bool { return !strings.HasPrefix(line, want[:10]) })
 		if diff := cmp.Diff([]string{want}, got); diff != "" {
 			t.Errorf("%s\n%s", text, diff)
 		}

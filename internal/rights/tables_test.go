@@ -22,7 +22,7 @@ var needs = []need{
 	generated, readers, stored, bundle, awaitedBundle, awaited, credential,
 	source, childJob, childPods, childLogs, childEvents, record, oldPods, ownPod,
 	object, bypassed, dryRun, workload, selected, workloadPods, workloadSecret,
-	hold, heldPods, stuckPods, wokenPods, verified, endpoints, report, eventTrail, release,
+	hold, heldPods, keyUsers, stoppedPods, wokenPods, verified, endpoints, report, eventTrail, release,
 }
 
 func TestChartHasTheSameTables(t *testing.T) {
@@ -33,7 +33,7 @@ func TestChartHasTheSameTables(t *testing.T) {
 			listed(n, config.Sync), listed(n, config.Prepare), listed(n, config.Renew))
 	}
 	text.WriteString("kinds:\n")
-	for _, r := range append(ref.BuiltIn(), ref.EndpointSlice, podLog) {
+	for _, r := range append(ref.BuiltIn(), ref.EndpointSlice, ref.ReplicaSet, podLog) {
 		fmt.Fprintf(&text, "  %s: {plural: %s, group: %q, clusterWide: %t}\n", strings.ToLower(r.Kind), r.Plural, r.Group, r.ClusterWide)
 	}
 	text.WriteString("{{- end }}\n")

@@ -2,7 +2,6 @@ package rights
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/config"
 	"github.com/slipway-k8s/slipway/internal/ref"
@@ -150,31 +149,20 @@ func (w walker) hold() {
 		return
 	}
 	w.grant(hold, h.Ref())
+	w.grant(keyUsers, every(ref.Pod, ""))
+	w.grant(keyUsers, every(ref.ReplicaSet, ""))
 	for _, entry := range w.cfg.Workloads {
 		pods := every(ref.Pod, entry.Namespace)
 		w.grant(heldPods, pods)
-		if !w.canBeHeld(entry) {
+		// This keeps the rights to change pods away from entries such as the database's own StatefulSet.
+		if !w.cfg.CanBeHeld(entry, entry.Ref(), w.home) {
 			continue
 		}
-		if cmp.Or(entry.Kind, entry.Object.Resource) == ref.StatefulSet {
-			w.grant(stuckPods, pods)
-		}
+		w.grant(stoppedPods, pods)
 		if h.Wake {
 			w.grant(wokenPods, pods)
 		}
 	}
-}
-
-// canBeHeld keeps the rights to change pods away from entries such as the database's own StatefulSet.
-func (w walker) canBeHeld(entry config.Workload) bool {
-	namespace := cmp.Or(entry.Namespace, w.home)
-	// A pod can refer only to a ConfigMap of its own namespace.
-	isElsewhere := w.home != "" && namespace != w.home
-	isAwaited := slices.ContainsFunc(w.cfg.WaitFor, func(wait config.Wait) bool {
-		return wait.Object == entry.Object && cmp.Or(wait.Namespace, w.home) == namespace
-	})
-	hasNoDatabase := entry.Databases != nil && len(entry.Databases) == 0
-	return !isElsewhere && !isAwaited && !hasNoDatabase
 }
 
 // verify cannot name the Services, since only a target's own object says which are behind it.

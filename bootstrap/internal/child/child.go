@@ -34,6 +34,8 @@ type Runner interface {
 	// Run returns once the command has ended. Any exit code is a result, not an error.
 	// After retry.WithStop's stop it starts no command, but never interrupts one.
 	Run(ctx context.Context, cmd Command) (Result, error)
+	// IsIdle reports whether it is known that no command runs, not even an earlier run's.
+	IsIdle() bool
 }
 
 // Command is one program to run.
@@ -47,6 +49,10 @@ type Command struct {
 	AskedBy string
 	// Accepts tells success from failure. What failed is left to be inspected.
 	Accepts func(Result) bool
+	// IsConclusive, if set, tells the exit codes that count at once, before the kubelet has said whether it evicted the pod.
+	IsConclusive func(code int) bool
+	// IsUrgent gives up early on a child that cannot start, since the application is down meanwhile.
+	IsUrgent bool
 	// NeedsOutput makes output that cannot be read an error rather than a warning.
 	NeedsOutput bool
 	// Quiet keeps the output out of the report.
@@ -61,6 +67,8 @@ type Result struct {
 	Output string
 	// Images names the image that a child Job ran: as the workload has it, and as admission left it.
 	Images []string
+	// ImageID is the runtime's word for that image.
+	ImageID string
 	// Inspect is a command line that shows a failed child Job.
 	Inspect string
 

@@ -43,11 +43,16 @@ type Job struct {
 
 	image string    // of the first command; all others must run in it too
 	kept  types.UID // a failed child whose result has been returned
+	idle  bool
 }
+
+// IsIdle implements Runner.
+func (j *Job) IsIdle() bool { return j.idle }
 
 // Run implements Runner. If ctx ends, a child that has started goes on, and the next run finds it.
 func (j *Job) Run(ctx context.Context, cmd Command) (Result, error) {
 	creator, node := rand.Text(), ""
+	j.idle = false
 	for {
 		w, err := j.createOrFind(ctx, cmd, creator, node)
 		if err != nil {
@@ -84,6 +89,7 @@ func (j *Job) collect(ctx context.Context, w *watch) (result Result, err error) 
 		result, err = w.result(ctx)
 		return err
 	})
+	j.idle = w.pod != nil && w.pod.commandEnded()
 	if errors.Is(err, ErrLost) || err == nil && w.cmd.Accepts(result) {
 		if err := j.delete(ctx, w.job); err != nil {
 			return Result{}, err
@@ -123,6 +129,7 @@ func (j *Job) abandon(ctx context.Context, w *watch) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawLimit)
 	defer cancel()
 	if w.ours && w.obstacle() != "" && j.Kube.Delete(ctx, j.ref(), w.job.UID) == nil {
+		j.idle = true
 		return
 	}
 	j.Report.Warn(w.cmd.Object, fmt.Sprintf("%s goes on in %s although this run ends", w.job.step(), j.ref()),

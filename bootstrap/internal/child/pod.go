@@ -20,14 +20,16 @@ func (p *pod) container() corev1.Container {
 	return p.Spec.Containers[max(i, 0)]
 }
 
-func (p *pod) state() corev1.ContainerState {
+func (p *pod) status() corev1.ContainerStatus {
 	for _, status := range p.Status.ContainerStatuses {
 		if status.Name == p.container().Name {
-			return status.State
+			return status
 		}
 	}
-	return corev1.ContainerState{}
+	return corev1.ContainerStatus{}
 }
+
+func (p *pod) state() corev1.ContainerState { return p.status().State }
 
 func (p *pod) exit() *corev1.ContainerStateTerminated { return p.state().Terminated }
 

@@ -72,6 +72,9 @@ func (p Process) Run(ctx context.Context, cmd Command) (Result, error) {
 	return result, failure
 }
 
+// IsIdle implements Runner.
+func (Process) IsIdle() bool { return true }
+
 // start gives the command a process group of its own, and one pipe for both streams so that they stay in order.
 func start(argv []string) (*os.Process, *os.File, error) {
 	output, input, err := os.Pipe()

@@ -23,6 +23,8 @@ const (
 	rereadAfter = 1900 * time.Millisecond
 	// usualStart keeps a child that is merely starting or running out of the log.
 	usualStart = 10 * time.Second
+	// urgentStart is how long an urgent command's child may take to get past what keeps it from starting.
+	urgentStart = 30 * time.Second
 )
 
 // watch follows one child Job until it ends.
@@ -56,6 +58,10 @@ func (w *watch) await(stoppable context.Context) error {
 			done, err = w.observe(ctx, pods)
 			if err == nil && !done && (!w.ours || w.obstacle() != "") {
 				err = retry.Stopped(stoppable)
+			}
+			if err == nil && !done && w.ours && w.cmd.IsUrgent && w.obstacle() != "" && time.Since(began) > urgentStart {
+				stuck := *problem.From(w.progress())
+				stuck.Class, err = problem.ClassFailed, &stuck
 			}
 			// Once a cause has been noted, keep it up to date.
 			if noted = noted || !w.ours || w.obstacle() != "" || time.Since(began) > usualStart; noted {
@@ -92,7 +98,15 @@ func (w *watch) observe(ctx context.Context, pods []pod) (done bool, err error) 
 	}
 	// A child of a workload that has since been corrected would hold the name for ever.
 	outdated := w.obstacle() != "" && !w.job.same(w.wanted, podAnnotation)
-	return w.gone || w.job.finished() || w.pod != nil && w.pod.resultKnown() || outdated || w.moveTo != "", nil
+	return w.gone || w.job.finished() || w.hasResult() || outdated || w.moveTo != "", nil
+}
+
+func (w *watch) hasResult() bool {
+	if w.pod == nil {
+		return false
+	}
+	exit := w.pod.exit()
+	return w.pod.resultKnown() || exit != nil && w.ours && w.cmd.IsConclusive != nil && exit.ExitCode < 128 && w.cmd.IsConclusive(int(exit.ExitCode))
 }
 
 // readJobAndEvents reads the Job and the events, to learn why the command has not started.
@@ -197,6 +211,7 @@ func (w *watch) result(ctx context.Context) (Result, error) {
 		ExitCode: int(w.pod.exit().ExitCode),
 		Output:   w.log.text.end(),
 		Images:   slices.Compact([]string{w.job.container().Image, w.pod.container().Image}),
+		ImageID:  w.pod.status().ImageID,
 		Inspect:  inspect,
 		dropped:  w.dropped(),
 	}, nil

@@ -21,17 +21,25 @@ import (
 
 // commands runs one database's commands.
 type commands struct {
+	author author
 	env    step.Env
+	hold   rollout.Hold
 	db     config.Database
 	object string
 	runner child.Runner
 	// images names the image that the commands run in, once that is known.
 	images []string
+	// imageID is the runtime's word for it, if a child Job ran.
+	imageID string
+	// before is the catalog as the run found it under the lock. It is nil without a hold and a connection.
+	before migrate.Catalog
+	// offlineWork is set while the pods are stopped for these commands.
+	offlineWork string
 }
 
 // migrateByCommands lets the application migrate itself.
-func migrateByCommands(ctx context.Context, env step.Env, db config.Database) (Migrated, error) {
-	m := &commands{env: env, db: db, object: objectName(db)}
+func migrateByCommands(ctx context.Context, env step.Env, hold rollout.Hold, db config.Database) (Migrated, error) {
+	m := &commands{author: author{db.Name, hold.Key(), env.RunID}, env: env, hold: hold, db: db, object: objectName(db)}
 	skipped, err := whyNotRun(ctx, env, m.object, db.Commands.From)
 	if err != nil {
 		return Migrated{}, err
@@ -44,7 +52,7 @@ func migrateByCommands(ctx context.Context, env step.Env, db config.Database) (M
 	}
 	var need config.Need
 	var ran []config.Need
-	err = m.withLock(ctx, func(ctx context.Context) (err error) {
+	err = m.watched(ctx, config.NeedsUpgrade, func(ctx context.Context) (err error) {
 		need, ran, err = m.upgrade(ctx)
 		return err
 	})
@@ -54,7 +62,9 @@ func migrateByCommands(ctx context.Context, env step.Env, db config.Database) (M
 	// This is read last, since another run may have done the work.
 	result, err := m.state(ctx)
 	result.Upgraded = slices.Contains(ran, config.NeedsUpgrade) && !slices.Contains(ran, config.NeedsInit)
-	result.MaybeUpgraded = db.Commands.Status == nil
+	if result.MaybeUpgraded = db.Commands.Status == nil; result.MaybeUpgraded && err == nil {
+		result.Image, err = m.imageThatRan(ctx)
+	}
 	if need == config.NeedsFinish {
 		result.finish = func(ctx context.Context) (string, error) { return "", m.finish(ctx) }
 	}
@@ -93,11 +103,11 @@ func (m *commands) state(ctx context.Context) (Migrated, error) {
 
 // withLock calls work once the database, if it has a connection, is up and
 // Slipway's own lock is held. Losing the lock cancels work's context.
-func (m *commands) withLock(ctx context.Context, work func(context.Context) error) error {
+func (m *commands) withLock(ctx context.Context, work func(context.Context, *migrate.Lock) error) error {
 	if m.db.Connection == nil {
-		return work(ctx)
+		return work(ctx, nil)
 	}
-	return connect(m.env, m.db).WithLock(ctx, func(ctx context.Context, _ migrate.Lock) error { return work(ctx) })
+	return connect(m.env, m.db).WithLock(ctx, func(ctx context.Context, lock migrate.Lock) error { return work(ctx, &lock) })
 }
 
 // upgrade does what must come before the rollout, and returns what is needed after it and what status asked for.
@@ -105,6 +115,9 @@ func (m *commands) upgrade(ctx context.Context) (need config.Need, ran []config.
 	if m.db.Commands.Status == nil {
 		if m.db.Commands.Finish != nil {
 			need = config.NeedsFinish
+		}
+		if err := m.begin(ctx); err != nil {
+			return "", nil, err
 		}
 		return need, nil, m.runWithoutStatus(ctx, stepDatabases, config.NeedsUpgrade)
 	}
@@ -114,7 +127,10 @@ func (m *commands) upgrade(ctx context.Context) (need config.Need, ran []config.
 	}
 	need, ran, err = m.obeyStatus(ctx, migrate.NextBeforeRollout, func(command config.Need) error {
 		if command == config.NeedsFinish {
-			return m.awaitEarlierRelease(ctx)
+			return m.beforeEarlierFinish(ctx)
+		}
+		if err := m.begin(ctx); err != nil {
+			return err
 		}
 		return m.recordMigration(ctx, before)
 	})
@@ -172,15 +188,15 @@ func (m *commands) execute(ctx context.Context, command config.Need) error {
 		m.env.Report.Warn(m.object, "nothing keeps two runs from migrating at once", "add connection for a lock, or use from")
 	}
 	argv := map[config.Need][]string{config.NeedsInit: c.Init, config.NeedsUpgrade: c.Upgrade, config.NeedsFinish: c.Finish}[command]
-	cmd := child.Command{Object: m.object, Step: string(command), Argv: argv, Accepts: exitsWith(0)}
+	cmd := child.Command{Object: m.object, Step: string(command), Argv: argv, Accepts: exitsWith(0), IsUrgent: m.offlineWork != ""}
 	if c.Status != nil {
-		cmd.AskedBy = statusStep
+		cmd.AskedBy, cmd.IsConclusive = statusStep, func(code int) bool { return code == 0 } // status checks it
 	}
 	result, err := m.runner.Run(ctx, cmd)
 	if err != nil {
 		return err
 	}
-	m.images = result.Images
+	m.images, m.imageID = result.Images, result.ImageID
 	return checkResult(cmd, result)
 }
 

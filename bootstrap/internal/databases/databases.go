@@ -67,9 +67,9 @@ func (r Result) Unfinished() bool {
 func Migrate(ctx context.Context, env step.Env, sources Sources, hold rollout.Hold) (Result, error) {
 	return eachDatabase(ctx, env, hold, func(db config.Database) (Migrated, error) {
 		if db.SQL != nil {
-			return migrateSQL(ctx, env, hold, db, sources[db.Name])
+			return newFiles(env, hold, db, sources[db.Name]).migrate(ctx)
 		}
-		return migrateByCommands(ctx, env, db)
+		return migrateByCommands(ctx, env, hold, db)
 	})
 }
 
@@ -77,7 +77,7 @@ func Migrate(ctx context.Context, env step.Env, sources Sources, hold rollout.Ho
 func Preview(ctx context.Context, env step.Env, sources Sources, hold rollout.Hold) (Result, error) {
 	return eachDatabase(ctx, env, hold, func(db config.Database) (Migrated, error) {
 		if db.SQL != nil {
-			return previewSQL(ctx, env, hold, db, sources[db.Name])
+			return newFiles(env, hold, db, sources[db.Name]).preview(ctx)
 		}
 		return previewCommands(ctx, env, db)
 	})
@@ -91,6 +91,10 @@ func eachDatabase(ctx context.Context, env step.Env, hold rollout.Hold, do func(
 		}
 		if workload := hold.Recreated(db.Name); workload != "" && env.Policy.BeforeWorkloads() {
 			env.Note(stepDatabases, objectName(db), report.Skipped, workload+" has the strategy Recreate, so sync migrates once its old pods are gone (prepare mode)")
+			continue
+		}
+		if db.Commands != nil && db.Commands.Offline && env.Policy.BeforeWorkloads() {
+			env.Note(stepDatabases, objectName(db), report.Skipped, "its commands are offline, so sync runs them (prepare mode)")
 			continue
 		}
 		migrated, err := do(db)

@@ -2,18 +2,13 @@ package databases
 
 import (
 	"context"
-	"os"
 	"slices"
 	"strings"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-k8s/slipway/bootstrap/internal/rollout"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/step"
 	"github.com/slipway-k8s/slipway/internal/config"
-	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/problem"
-	"github.com/slipway-k8s/slipway/internal/ref"
 	"github.com/slipway-k8s/slipway/migrate"
 )
 
@@ -23,18 +18,24 @@ func (m *commands) finish(ctx context.Context) error {
 	if err := m.awaitOwnRelease(ctx); err != nil {
 		return err
 	}
-	return m.withLock(ctx, m.complete)
+	return m.watched(ctx, config.NeedsFinish, m.complete)
 }
 
 // complete looks at the pods again just before finish: the lock and status take time, in which a rollback may begin.
 func (m *commands) complete(ctx context.Context) error {
-	if m.db.Commands.Status == nil {
+	before := func(config.Need) error {
 		if err := m.awaitOwnRelease(ctx); err != nil {
+			return err
+		}
+		return m.noteFinish(ctx, config.NeedsFinish)
+	}
+	if m.db.Commands.Status == nil {
+		if err := before(config.NeedsFinish); err != nil {
 			return err
 		}
 		return m.runWithoutStatus(ctx, stepFinish, config.NeedsFinish)
 	}
-	_, ran, err := m.obeyStatus(ctx, migrate.NextAfterRollout, func(config.Need) error { return m.awaitOwnRelease(ctx) })
+	_, ran, err := m.obeyStatus(ctx, migrate.NextAfterRollout, before)
 	if err == nil {
 		m.reportRan(stepFinish, ran)
 	}
@@ -50,8 +51,8 @@ func (m *commands) awaitOwnRelease(ctx context.Context) error {
 	return m.awaitRelease(ctx, finishGate{object: m.object, images: images})
 }
 
-// awaitEarlierRelease waits until it is safe to finish an upgrade that an earlier release made.
-func (m *commands) awaitEarlierRelease(ctx context.Context) error {
+// beforeEarlierFinish waits until it is safe to finish an upgrade that an earlier release made.
+func (m *commands) beforeEarlierFinish(ctx context.Context) error {
 	images, err := m.commandImages(ctx)
 	if err != nil {
 		return err
@@ -60,27 +61,11 @@ func (m *commands) awaitEarlierRelease(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return m.awaitRelease(ctx, finishGate{object: m.object, images: images, first: true, earlier: strings.Fields(record.Data[imagesKey])})
-}
-
-// commandImages returns the names of the image that the commands run in, if
-// finish needs them. A child process runs in that of Slipway's own pod.
-func (m *commands) commandImages(ctx context.Context) ([]string, error) {
-	if c := m.db.Commands; c.From != nil || !config.MayFinish(c, m.env.Policy.Mode()) || len(m.env.Config.Workloads) == 0 {
-		return m.images, nil
-	}
-	name, _ := os.Hostname() // with no name, no pod is found
-	var images []string
-	err := m.env.Until(ctx, func() error {
-		pods, err := kube.ListAs(ctx, m.env.Kube, ref.Pod.Named("", ""), kube.Selector{Fields: "metadata.name=" + name}, kube.Decode[corev1.Pod])
-		if len(pods) > 0 {
-			containers := pods[0].Spec.Containers
-			i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == "slipway" })
-			images = []string{containers[max(i, 0)].Image}
-		}
+	gate := finishGate{object: m.object, images: images, first: true, earlier: strings.Fields(record.Data[imagesKey])}
+	if err := m.awaitRelease(ctx, gate); err != nil {
 		return err
-	})
-	return images, err
+	}
+	return m.noteFinish(ctx, config.NeedsFinishFirst)
 }
 
 // awaitRelease waits until the gate is open for every workload that runs the application.

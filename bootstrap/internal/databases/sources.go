@@ -21,6 +21,7 @@ func Open(env step.Env) (Sources, error) {
 	var errs []error
 	for _, db := range env.Config.Databases {
 		_, err := checkConnection(db, env.Report)
+		errs = append(errs, checkOffline(env.Config, db))
 		if errs = append(errs, err); db.SQL != nil {
 			sources[db.Name], err = openSource(db.SQL)
 			errs = append(errs, err)
@@ -35,7 +36,7 @@ func CheckFiles(cfg *config.Config, reporter *report.Reporter) error {
 	var errs []error
 	for _, db := range cfg.Databases {
 		engine, err := checkConnection(db, reporter)
-		errs = append(errs, err)
+		errs = append(errs, err, checkOffline(cfg, db))
 		if db.SQL == nil {
 			continue
 		}
@@ -54,7 +55,7 @@ func CheckFiles(cfg *config.Config, reporter *report.Reporter) error {
 			// Only a warning, since the file may have been applied long ago.
 			var marked []string
 			if marked, err = source.FinishFiles(); len(marked) > 0 {
-				reporter.Warn(objectName(db), marked[len(marked)-1]+" "+needsHold, needsHoldHint)
+				reporter.Warn(objectName(db), marked[len(marked)-1]+" has the line -- slipway:finish, which needs a hold", needsHoldHint)
 			}
 		}
 		errs = append(errs, err)
@@ -73,6 +74,15 @@ func warnIfOneByOneWouldDo(err error, reporter *report.Reporter) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// checkOffline is no check of the config itself, since inject adds the hold to one that lacks it.
+func checkOffline(cfg *config.Config, db config.Database) error {
+	if db.Commands == nil || !db.Commands.Offline || cfg.Hold != nil {
+		return nil
+	}
+	return problem.Invalid(objectName(db), "commands.offline needs a hold, which keeps the stopped pods from starting again").
+		Fix("add hold to the config, or remove offline")
 }
 
 func openSource(sql *config.SQL) (*migrate.Source, error) {

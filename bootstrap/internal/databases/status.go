@@ -51,7 +51,9 @@ func (m *commands) statusQuestion() func(context.Context) (config.Need, error) {
 	cmd := child.Command{
 		Object: m.object, Step: statusStep, Argv: status.Run,
 		NeedsOutput: slices.ContainsFunc(status.States, func(s config.State) bool { return s.Output != "" }),
-		Accepts:     func(result child.Result) bool { _, known := interpret(result); return known },
+		// A program that was told to stop may exit 0, and a wrong call for work only costs a repeat.
+		IsConclusive: func(code int) bool { return code != 0 },
+		Accepts:      func(result child.Result) bool { _, known := interpret(result); return known },
 	}
 	var shownCode int
 	return func(ctx context.Context) (config.Need, error) {

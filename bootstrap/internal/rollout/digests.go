@@ -70,9 +70,9 @@ func (r inputReader) rereadSchemas(ctx context.Context, w Workload) (err error) 
 	return nil
 }
 
-// wanted gives a stamp for each kind of input that the workload has.
-func (r inputReader) wanted(w Workload) record {
-	var secretInputs, schemaInputs []input
+// wanted gives a stamp for each kind of input that the workload has, with any further inputs of its schema.
+func (r inputReader) wanted(w Workload, schemaInputs ...input) record {
+	var secretInputs []input
 	for _, at := range w.Secrets {
 		// The same Secret has another digest in a config that does not make it.
 		kind := "secret/"

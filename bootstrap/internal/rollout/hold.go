@@ -6,24 +6,40 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-k8s/slipway/bootstrap/internal/step"
 	"github.com/slipway-k8s/slipway/internal/config"
 	"github.com/slipway-k8s/slipway/internal/problem"
+	"github.com/slipway-k8s/slipway/internal/ref"
 	"github.com/slipway-k8s/slipway/internal/retry"
 )
 
 const stepHold = "hold"
 
-// Hold is the state of the hold before the migrations. It is the zero value if the config has none.
+// Hold is a run's view of the hold. It is the zero value if the config has none.
 type Hold struct {
-	configMap step.ConfigMap
+	ref ref.Ref
 	// key is this run's own.
 	key string
-	// workloads are all of the config's that exist, held or not.
+	// workloads are all of the config's that exist, held or not, as they were before the migrations.
 	workloads []Workload
+	// passed are the keys that started pods had passed by then.
+	passed []string
+	last   *shelf
+}
+
+// Key is the run's own.
+func (h Hold) Key() string { return h.key }
+
+// ClosedKey is Key, unless that is open.
+func (h Hold) ClosedKey() string {
+	if h.closed() {
+		return h.key
+	}
+	return ""
 }
 
 // CheckHoldKey refuses a run whose key and config do not fit together.
@@ -46,14 +62,21 @@ func AwaitHold(ctx context.Context, env step.Env) (h Hold, err error) {
 	if env.Config.Hold == nil {
 		return h, nil
 	}
-	h.key = env.Policy.HoldKey
-	err = env.Until(ctx, func() (err error) {
-		if h.configMap, err = step.ReadConfigMap(ctx, env.Kube, env.Config.Hold.Ref()); err != nil {
+	h.ref, h.key = env.Config.Hold.Ref(), env.Policy.HoldKey
+	err = env.Until(ctx, func() error {
+		last, err := readShelf(ctx, env)
+		if err != nil {
 			return err
 		}
 		var absent []config.Workload
 		if h.workloads, absent, err = readAll(ctx, env); err != nil {
 			return err
+		}
+		if h.passed, err = h.passedKeys(ctx, env); err != nil {
+			return err
+		}
+		if h.last = &last; env.Policy.Scheduled() {
+			return nil
 		}
 		if err := h.refusals(env.Config); err != nil || !env.Policy.OpensHold() {
 			return err
@@ -65,7 +88,12 @@ func AwaitHold(ctx context.Context, env step.Env) (h Hold, err error) {
 		}
 		return h.judgeKeys()
 	})
-	h.warnOfDeadlines(env)
+	if held := h.held(); h.key == "" && env.Policy.Plans() && len(held) > 0 {
+		h.key = held[0].key // a person who runs a plan seldom has the key that the chart made
+	}
+	if !env.Policy.Scheduled() {
+		h.warnOfDeadlines(env)
+	}
 	return h, err
 }
 
@@ -75,7 +103,7 @@ func (h Hold) refusals(cfg *config.Config) error {
 	for _, w := range h.held() {
 		switch object := w.Ref.String(); {
 		case w.Ref.Namespace != "":
-			errs = append(errs, problem.Refused(object, "it is held, but its pods cannot see %s in the Job's namespace", h.configMap.Ref).
+			errs = append(errs, problem.Refused(object, "it is held, but its pods cannot see %s in the Job's namespace", h.ref).
 				Fix("remove its hold container, or give its namespace a Job of its own"))
 		case isAwaited(cfg, w.Ref):
 			errs = append(errs, problem.Refused(object, "it is held until the migrations have run, and they wait for it in waitFor").
@@ -98,7 +126,7 @@ func (h Hold) judgeKeys() error {
 	}
 	// When a release adds the hold, its Job may come before its workloads.
 	if i := slices.IndexFunc(h.workloads, func(w Workload) bool { return len(w.Databases) > 0 }); i >= 0 && len(h.held()) == 0 {
-		return problem.Pending(h.workloads[i].Ref.String(), "no init container of it or of another workload refers to %s", h.configMap.Ref).
+		return problem.Pending(h.workloads[i].Ref.String(), "no init container of it or of another workload refers to %s", h.ref).
 			Fix("add the hold's container to its pod template, or remove hold from the config")
 	}
 	return nil
@@ -108,12 +136,7 @@ func (h Hold) held() []Workload {
 	return slices.DeleteFunc(slices.Clone(h.workloads), func(w Workload) bool { return w.key == "" })
 }
 
-func (h Hold) isOpen(key string) bool {
-	_, open := h.configMap.Data[key]
-	return open
-}
-
-func (h Hold) closed() bool { return h.key != "" && h.configMap.Ref.Name != "" && !h.isOpen(h.key) }
+func (h Hold) closed() bool { return h.key != "" && h.last != nil && !h.Book().IsOpen(h.key) }
 
 // Held lists the held workloads, for Events about them.
 func (h Hold) Held() []corev1.ObjectReference {
@@ -155,7 +178,7 @@ func (h Hold) AwaitRecreate(ctx context.Context, env step.Env) error {
 }
 
 // mayRun reports whether the pod's application runs, or could start at any moment.
-func (h Hold) mayRun(p Pod) bool { return p.started || p.key == "" || h.isOpen(p.key) }
+func (h Hold) mayRun(p Pod) bool { return p.started || p.key == "" || h.Book().IsOpen(p.key) }
 
 // look reads a workload again, and its pods once its controller has seen that version.
 func (h Hold) look(ctx context.Context, env step.Env, w Workload) (Workload, []Pod, error) {
@@ -195,10 +218,17 @@ func (h Hold) Explain(ctx context.Context, env step.Env, failure error) error {
 			note += fmt.Sprintf(", %s has %d of %d pods serving", w.Ref, w.ready, w.replicas)
 		}
 	}
+	if f := h.Book().Failure; f != nil && h.Book().Outage == nil && problem.ExitCode(failure) != int(problem.ClassRefused) {
+		note += ", and the old key is open again"
+	}
 	var errs []error
 	for i, p := range problem.All(failure) {
 		if explained := *p; i == 0 {
 			explained.Cause = fmt.Errorf("%w; %s", p.Cause, note)
+			if outage := h.Book().Outage; outage != nil && len(outage.Keys) > 0 {
+				explained.Hint = strings.TrimPrefix(p.Hint+"; ", "; ") + "the old pods stay stopped, since the schema may have changed; " +
+					"if you know that they can bear it: " + h.allowCommand(env, h.lastStopped())
+			}
 			p = &explained
 		}
 		errs = append(errs, p)

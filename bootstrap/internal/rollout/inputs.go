@@ -32,14 +32,23 @@ type Schema struct {
 	MaybeUpgraded bool
 	// Left are the versions of the contracting files that wait for the rollout.
 	Left []int64
+	// Versions is set if it is migrated by SQL files.
+	Versions *Versions
+	// Image is set if a command ran that has no status to tell whether it migrated.
+	Image Image
 	// Reread returns the digest as it is now, since a later release may have migrated. It may be nil.
 	Reread func(context.Context) (string, error)
 }
+
+// Versions holds the newest one that a database has, and the newest that the release has a file for.
+type Versions struct{ Applied, Newest int64 }
 
 // Known is what earlier steps found out about the inputs.
 type Known struct {
 	Unwritten secrets.Unwritten
 	Schemas   map[string]Schema
+	// ClosedKey is the run's own key, until it is open.
+	ClosedKey string
 }
 
 func inputsOf(cfg *config.Config, entry config.Workload, w Workload) Inputs {

@@ -97,17 +97,17 @@ func (w Workload) restartBecause(want record, secretsWord string) string {
 }
 
 // restartPatch sets the wanted labels, and records their inputs beside those of other configs.
-// A stamp with no Label is only recorded, which restarts nothing.
-func (w Workload) restartPatch(want record) map[string]any {
+// Without restart it only records them.
+func (w Workload) restartPatch(want record, restart bool) map[string]any {
 	// Inputs that were renamed cannot be told from a neighbour's, so only their number ends them.
 	const mostInputs = 100
 	next, labels := w.record(), map[string]string{}
 	for label, wanted := range want {
 		switch have := w.Template.Labels[label]; {
-		case w.compare(label, want) == current && have != "":
+		case !restart || w.compare(label, want) == current && have != "":
 			wanted.Label = have
 		case wanted.Label == have && have != "":
-			// A neighbour's database of the same name and version has set this very label.
+			// A restored database, or a neighbour's of the same name and version, has this very label.
 			wanted.Label = secrets.Digest(wanted.Inputs)
 		}
 		inputs := map[string]string{}
@@ -117,9 +117,8 @@ func (w Workload) restartPatch(want record) map[string]any {
 		maps.Copy(inputs, wanted.Inputs)
 		next[label], labels[label] = stamp{wanted.Label, inputs}, wanted.Label
 	}
-	text, _ := json.Marshal(next) // plain data
-	patch := map[string]any{"metadata": step.Metadata{ResourceVersion: w.ResourceVersion, Annotations: map[string]string{inputsAnnotation: string(text)}}}
-	if maps.DeleteFunc(labels, func(_, value string) bool { return value == "" }); len(labels) > 0 {
+	patch := map[string]any{"metadata": w.withRecord(next)}
+	if restart {
 		patch["spec"] = map[string]any{"template": map[string]any{"metadata": step.Metadata{Labels: labels}}}
 	}
 	return patch

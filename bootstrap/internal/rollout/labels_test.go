@@ -50,7 +50,7 @@ func TestRestartBecause(t *testing.T) {
 // patched applies a restart as the API server would.
 func (w Workload) patched(t interface{ Fatal(...any) }, want record) Workload {
 	d := appsv1.Deployment{ObjectMeta: w.ObjectMeta, Spec: appsv1.DeploymentSpec{Template: w.Template}}
-	text, err := json.Marshal(w.restartPatch(want))
+	text, err := json.Marshal(w.restartPatch(want, true))
 	if err = errors.Join(err, json.Unmarshal(text, &d)); err != nil {
 		t.Fatal(err)
 	}
@@ -131,13 +131,6 @@ func TestOnlyTheKubeletsWordSparesAPodItsRestart(t *testing.T) {
 		if got := c.pod.mountsAfter(secret); got != c.want {
 			t.Errorf("a pod that %s: got %v", name, got)
 		}
-	}
-}
-
-func TestKeysKeepTheirStoredFormat(t *testing.T) {
-	got := withKey(map[string]string{"v1": `{"order":7}`, "manual": "yes"}, "v2", map[string]Schema{"main": {Left: []int64{15}}, "other": {}})
-	if diff := cmp.Diff(map[string]string{"v1": `{"order":7}`, "manual": "yes", "v2": `{"order":8,"finish":{"main":[15]}}`}, got); diff != "" {
-		t.Error(diff)
 	}
 }
 

@@ -3,6 +3,7 @@ package rollout
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/slipway-k8s/slipway/bootstrap/internal/keys"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/step"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/ref"
@@ -24,6 +26,7 @@ func (h Hold) Open(ctx context.Context, env step.Env, known Known) error {
 	if env.Config.Hold == nil || !env.Policy.OpensHold() {
 		return nil
 	}
+	known.ClosedKey = h.ClosedKey()
 	if _, err := (restarter{env: env, known: known, only: func(w Workload) bool { return w.key != "" }}).restart(ctx); err != nil {
 		return err
 	}
@@ -36,17 +39,11 @@ func (h Hold) Open(ctx context.Context, env step.Env, known Known) error {
 	if err != nil {
 		return err
 	}
-	if err := h.openKey(ctx, env, known, "opened the key "+h.key); err != nil {
+	if err := h.enter(ctx, env, known); err != nil {
 		return err
 	}
-	if !h.closed() {
-		h.warnOfUnchangedKey(env, known)
-		return nil
-	}
-	if !env.Config.Hold.Wake {
-		return nil
-	}
-	return step.ForEach(ctx, h.held(), func(ctx context.Context, w Workload) error { return h.wake(ctx, env, w) })
+	h.adopt(ctx, env)
+	return nil
 }
 
 // Preview reports which workloads are held, and what would release them.
@@ -55,8 +52,6 @@ func (h Hold) Preview(ctx context.Context, env step.Env, known Known) error {
 		return nil
 	}
 	for _, w := range h.held() {
-		// A person who runs a plan seldom has the key that the chart made.
-		h.key = cmp.Or(h.key, w.key)
 		action, reason := report.Unchanged, "it is held for the key "+w.key+", which is open"
 		switch {
 		case w.key != h.key:
@@ -67,33 +62,56 @@ func (h Hold) Preview(ctx context.Context, env step.Env, known Known) error {
 		env.Note(stepHold, w.Ref.String(), action, reason)
 	}
 	if h.key == "" {
-		env.Note(stepHold, h.configMap.Ref.String(), report.Skipped, "no workload is held")
+		env.Note(stepHold, h.ref.String(), report.Skipped, "no workload is held")
 		return nil
 	}
-	if !h.closed() {
-		h.warnOfUnchangedKey(env, known)
-	}
-	return h.openKey(ctx, env, known, "opens the key "+h.key+" once the databases and tasks have succeeded")
+	return h.enter(ctx, env, known)
 }
 
-func (h Hold) openKey(ctx context.Context, env step.Env, known Known, reason string) error {
-	return env.Converge(ctx, func(ctx context.Context) ([]step.Change, error) {
-		m, err := step.ReadConfigMap(ctx, env.Kube, h.configMap.Ref)
-		if _, open := m.Data[h.key]; open || err != nil {
-			return []step.Change{step.Line(stepHold, m.Ref.String(), report.Unchanged, "")}, err
+// enter opens the run's own key.
+func (h Hold) enter(ctx context.Context, env step.Env, known Known) error {
+	release := keys.Release{Finish: map[string][]int64{}, Files: map[string]keys.Files{}}
+	for name, schema := range known.Schemas {
+		if len(schema.Left) > 0 {
+			release.Finish[name] = schema.Left
 		}
-		opened := step.Line(stepHold, m.Ref.String(), m.WriteAction(), reason)
-		return []step.Change{opened.By(func(ctx context.Context) error {
-			return m.Write(ctx, env.Kube, withKey(m.Data, h.key, known.Schemas))
-		})}, nil
+		if v := schema.Versions; v != nil {
+			release.Files[name] = keys.Files{Needs: min(v.Applied, v.Newest), Newest: v.Newest}
+		}
+	}
+	wasOpen := !h.closed()
+	err := h.Amend(ctx, env, func(book *keys.Book) error {
+		// A later release may have come and migrated while this run was slow. The book is read first, so one of these sees it.
+		errs := []error{h.checkStillNewest(ctx, env)}
+		for _, db := range env.Config.Databases {
+			errs = append(errs, h.CheckFit(env, book, db.Name, release.Files))
+		}
+		book.Enter(h.key, release)
+		return cmp.Or(errs[0], errors.Join(errs[1:]...))
 	})
+	if err == nil && wasOpen {
+		env.Note(stepHold, h.ref.String(), report.Unchanged, "")
+		h.warnOfUnchangedKey(env, known)
+	}
+	return err
+}
+
+func (h Hold) checkStillNewest(ctx context.Context, env step.Env) error {
+	if env.Policy.Plans() {
+		return nil
+	}
+	workloads, _, err := readAll(ctx, env)
+	for _, w := range workloads {
+		err = cmp.Or(err, w.checkKey(h.key))
+	}
+	return err
 }
 
 func (h Hold) warnOfUnchangedKey(env step.Env, known Known) {
 	for _, w := range h.held() {
 		if w.key == h.key && slices.ContainsFunc(w.Databases, func(name string) bool { return known.Schemas[name].Upgraded }) {
-			env.Report.Warn(h.configMap.Ref.String(), "the schema changed, but the key "+h.key+" did not, so no pod was held",
-				"give each release that migrates a new key; in the chart, set app.release")
+			env.Report.Warn(h.ref.String(), "the schema changed, but the key "+h.key+" did not, so no pod was held",
+				"unless the database was restored, give each release that migrates a new key; in the chart, set app.release")
 		}
 	}
 }
@@ -137,37 +155,33 @@ func (h Hold) deleteSuperseded(ctx context.Context, env step.Env, w Workload) er
 	return env.Converge(ctx, func(ctx context.Context) (changes []step.Change, err error) {
 		w, pods, err := h.look(ctx, env, w)
 		for _, p := range pods {
-			if at := ref.Pod.Named("", p.Name); w.superseded(p) && !w.belowPartition(p) {
-				deleted := step.Line(stepHold, at.String(), report.Deleted, "it never started, and its StatefulSet has moved on")
-				changes = append(changes, deleted.By(func(ctx context.Context) error { return env.Kube.Delete(ctx, at, p.uid) }))
+			if w.superseded(p) && !w.belowPartition(p) {
+				changes = append(changes, deletion(env, p, "it never started, and its StatefulSet has moved on"))
 			}
 		}
 		return changes, err
 	})
 }
 
-func (h Hold) wake(ctx context.Context, env step.Env, w Workload) error {
-	// Pods that are made later find the key open.
-	var waiting map[types.UID]bool
-	return env.Converge(ctx, func(ctx context.Context) (changes []step.Change, err error) {
-		pods, err := w.Pods(ctx, env)
-		if waiting == nil && err == nil {
-			waiting = map[types.UID]bool{}
-			for _, p := range pods {
-				waiting[p.uid] = p.key == h.key
-			}
+// wake annotates the pods that wait for one of the keys. It is best effort: the kubelet looks again by itself within ten seconds.
+func (h Hold) wake(ctx context.Context, env step.Env, opened []string) {
+	if len(opened) == 0 {
+		return
+	}
+	var waiting []Pod
+	for _, w := range h.held() {
+		pods, _ := w.Pods(ctx, env)
+		waiting = append(waiting, slices.DeleteFunc(pods, func(p Pod) bool { return p.started || p.Deleted != nil || !slices.Contains(opened, p.key) })...)
+	}
+	// The value must be new, since a pod's key can close and open again.
+	patch := map[string]step.Metadata{"metadata": {Annotations: map[string]string{wokenAnnotation: time.Now().UTC().Format(time.RFC3339Nano)}}}
+	for batch := range slices.Chunk(waiting, step.RequestsAtOnce) {
+		err := step.ForEach(ctx, batch, func(ctx context.Context, p Pod) error {
+			_, err := env.Kube.Patch(ctx, ref.Pod.Named("", p.Name), types.MergePatchType, patch)
+			return err
+		})
+		if err != nil {
+			return
 		}
-		for _, p := range pods {
-			if at := ref.Pod.Named("", p.Name); waiting[p.uid] && !p.started && !p.woken && p.Deleted == nil {
-				woken := step.Line(stepHold, at.String(), report.Updated, "woken, so that the kubelet sees the key at once")
-				woken.Batch = 1
-				changes = append(changes, woken.By(func(ctx context.Context) error {
-					patch := map[string]step.Metadata{"metadata": {Annotations: map[string]string{wokenAnnotation: "true"}}}
-					_, err := env.Kube.Patch(ctx, at, types.MergePatchType, patch)
-					return err
-				}))
-			}
-		}
-		return changes, err
-	})
+	}
 }

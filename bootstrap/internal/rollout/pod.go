@@ -31,8 +31,10 @@ type Pod struct {
 	// secrets, schema and revision are its labels.
 	secrets, schema, revision string
 	// key is the one that it is held for, if any. started says that it has come past that, or runs.
-	key            string
-	started, woken bool
+	key     string
+	started bool
+	// imageIDs holds what each image's name stood for when its container started.
+	imageIDs map[string]string
 	// sandbox is its condition PodReadyToStartContainers.
 	sandbox      corev1.ConditionStatus
 	sandboxSince time.Time
@@ -72,7 +74,7 @@ func (w Workload) decodePod(obj *kube.Object) (Pod, error) {
 		Name: p.Name, Images: images(p.Spec), Ready: podCondition(&p, corev1.PodReady).Status == corev1.ConditionTrue,
 		Deleted: p.DeletionTimestamp, owned: true, trouble: trouble(&p),
 		secrets: p.Labels[secretsLabel], schema: p.Labels[schemaLabel], revision: p.Labels["controller-revision-hash"],
-		key: key, started: hasStarted(&p, holder), woken: p.Annotations[wokenAnnotation] != "",
+		key: key, started: hasStarted(&p, holder), imageIDs: ImageIDs(&p),
 		uid: p.UID, created: p.CreationTimestamp.Time, sandbox: sandbox.Status, sandboxSince: sandbox.LastTransitionTime.Time,
 	}, nil
 }
@@ -124,6 +126,17 @@ func podCondition(p *corev1.Pod, kind corev1.PodConditionType) corev1.PodConditi
 		return p.Status.Conditions[i]
 	}
 	return corev1.PodCondition{}
+}
+
+// ImageIDs maps the image of each container that has started to the runtime's ID for it.
+func ImageIDs(p *corev1.Pod) map[string]string {
+	ids := map[string]string{}
+	for _, status := range p.Status.ContainerStatuses {
+		if i := slices.IndexFunc(p.Spec.Containers, func(c corev1.Container) bool { return c.Name == status.Name }); i >= 0 {
+			ids[p.Spec.Containers[i].Image] = status.ImageID
+		}
+	}
+	return ids
 }
 
 func images(spec corev1.PodSpec) []string {

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -113,11 +114,11 @@ func (r restarter) observe(ctx context.Context, entry config.Workload, claimed c
 			return nil, nil, err
 		case absent == nil:
 			r.warnIfNotHeld(w)
-			c, err := r.change(ctx, w, inputs)
+			needed, err := r.changes(ctx, w, inputs)
 			if err != nil {
 				return nil, nil, err
 			}
-			changes = append(changes, c)
+			changes = append(changes, needed...)
 		case r.awaits(entry):
 			return nil, nil, problem.Pending(absent.String(), "it does not exist, and %s names it in secrets", w.Ref).
 				Fix("check its name, and that it is applied no later than this Job")
@@ -140,34 +141,42 @@ func missing(entry config.Workload) error {
 
 func (r restarter) warnIfNotHeld(w Workload) {
 	for _, name := range w.Databases {
-		if schema := r.known.Schemas[name]; (schema.Upgraded || schema.MaybeUpgraded) && w.key == "" && w.ready > 0 {
+		if schema := r.known.Schemas[name]; (schema.Upgraded || schema.MaybeUpgraded) && w.key == "" && w.ready > 0 && !r.env.Config.HoldDeclined() {
 			r.env.Report.Warn(w.Ref.String(), "it is not held, so new pods may start before database/"+name+" is migrated",
 				"add a hold: they then wait for the schema, and a failed migration replaces no pod")
 		}
 	}
 }
 
-func (r restarter) change(ctx context.Context, w Workload, inputs inputReader) (step.Change, error) {
-	if w.compare(schemaLabel, inputs.wanted(w)) != current {
-		if err := inputs.rereadSchemas(ctx, w); err != nil {
-			return step.Change{}, err
-		}
+func (r restarter) changes(ctx context.Context, w Workload, inputs inputReader) ([]step.Change, error) {
+	moved, err := r.movedImages(ctx, w)
+	if err == nil && w.compare(schemaLabel, inputs.wanted(w)) != current {
+		err = inputs.rereadSchemas(ctx, w)
 	}
-	want, word := inputs.wanted(w), "certificates"
+	if err != nil {
+		return nil, err
+	}
+	want, word := inputs.wanted(w, moved...), "certificates"
 	if slices.ContainsFunc(w.Secrets, func(at ref.Ref) bool { return secrets.CertificateAt(r.env.Config, at) == nil }) {
 		word = "Secrets"
 	}
-	c := step.Line(stepWorkloads, w.Ref.String(), report.Restarted, w.restartBecause(want, word))
-	switch {
-	case c.Reason == "":
-		return step.Line(stepWorkloads, w.Ref.String(), report.Unchanged, ""), nil
-	case len(want) == 1 && w.compare(secretsLabel, want) == unlabelled && r.env.Policy.Releases() && w.startsWithSecrets(ctx, r.env, inputs.created):
-		c.Action, c.Reason = report.Updated, "noted that its pods start with these "+word
-		want[secretsLabel] = stamp{Inputs: want[secretsLabel].Inputs}
+	if w.restartBecause(want, word) == "" {
+		return []step.Change{step.Line(stepWorkloads, w.Ref.String(), report.Unchanged, "")}, nil
 	}
-	c.Batch = 1
-	return c.By(func(ctx context.Context) error {
-		_, err := r.env.Kube.Patch(ctx, w.Ref, types.MergePatchType, w.restartPatch(want))
+	spared, restarting := r.spare(ctx, w, want, inputs), maps.Clone(want)
+	maps.DeleteFunc(restarting, func(label string, _ stamp) bool { return slices.Contains(spared.labels, label) })
+	c := step.Line(stepWorkloads, w.Ref.String(), report.Restarted, w.restartBecause(want, word))
+	if w.restartBecause(restarting, word) == "" {
+		c.Action, c.Reason = report.Updated, "noted what its new pods start with"
+	} else {
+		spared = sparing{} // they are replaced anyway
+	}
+	if len(moved) > 0 && c.Action == report.Restarted {
+		c.Reason = "the image that migrated is not the one that its pods run"
+	}
+	c.Batch = 2
+	return append(spared.deletions(r.env), c.By(func(ctx context.Context) error {
+		_, err := r.env.Kube.Patch(ctx, w.Ref, types.MergePatchType, w.restartPatch(want, c.Action == report.Restarted))
 		return err
-	}), nil
+	})), nil
 }

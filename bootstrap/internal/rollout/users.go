@@ -32,7 +32,7 @@ func (h Hold) Users(ctx context.Context, env step.Env, database string) (users [
 			for _, p := range slices.DeleteFunc(pods, func(p Pod) bool { return !h.mayRun(p) }) {
 				users = append(users, User{
 					Name: fmt.Sprintf("pod %s of %s", p.Name, w.Ref), Old: p.key == "" || p.key != h.key,
-					Bears: readKey(h.configMap.Data[p.key]).Finish[database],
+					Bears: h.Book().Releases[p.key].Finish[database],
 				})
 			}
 		}

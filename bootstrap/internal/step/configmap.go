@@ -31,6 +31,9 @@ func ReadConfigMap(ctx context.Context, client *kube.Client, at ref.Ref) (m Conf
 // Exists reports whether it was there.
 func (m ConfigMap) Exists() bool { return m.Metadata.ResourceVersion != "" }
 
+// IsSlipways reports whether Slipway created it.
+func (m ConfigMap) IsSlipways() bool { return m.Metadata.Labels[managedBy] == kube.FieldManager }
+
 // WriteAction is the word for a write to it.
 func (m ConfigMap) WriteAction() report.Action {
 	if m.Exists() {
@@ -41,11 +44,25 @@ func (m ConfigMap) WriteAction() report.Action {
 
 // Write gives the ConfigMap this data, unless it has changed since it was read. It creates an absent one, with its labels and annotations.
 func (m ConfigMap) Write(ctx context.Context, client *kube.Client, data map[string]string) error {
+	return m.WriteAnnotated(ctx, client, data, nil)
+}
+
+// WriteAnnotated is Write that also sets these annotations, and removes those of them that are empty.
+func (m ConfigMap) WriteAnnotated(ctx context.Context, client *kube.Client, data, annotations map[string]string) error {
 	if !m.Exists() {
-		labels := OwnLabels()
-		maps.Copy(labels, m.Metadata.Labels)
-		_, err := client.Create(ctx, m.Ref, ConfigMap{Metadata: Metadata{Labels: labels, Annotations: m.Metadata.Annotations}, Data: data})
+		meta := Metadata{Labels: OwnLabels(), Annotations: map[string]string{}, OwnerReferences: m.Metadata.OwnerReferences}
+		maps.Copy(meta.Labels, m.Metadata.Labels)
+		maps.Copy(meta.Annotations, m.Metadata.Annotations)
+		maps.Copy(meta.Annotations, annotations)
+		maps.DeleteFunc(meta.Annotations, func(_, value string) bool { return value == "" })
+		_, err := client.Create(ctx, m.Ref, ConfigMap{Metadata: meta, Data: data})
 		return err
+	}
+	notes := map[string]*string{}
+	for name, value := range annotations {
+		if notes[name] = &value; value == "" {
+			notes[name] = nil
+		}
 	}
 	patch := map[string]*string{}
 	for key := range m.Data {
@@ -54,6 +71,7 @@ func (m ConfigMap) Write(ctx context.Context, client *kube.Client, data map[stri
 	for key, value := range data {
 		patch[key] = &value
 	}
-	_, err := client.Patch(ctx, m.Ref, types.MergePatchType, map[string]any{"metadata": Metadata{ResourceVersion: m.Metadata.ResourceVersion}, "data": patch})
+	meta := map[string]any{"resourceVersion": m.Metadata.ResourceVersion, "annotations": notes}
+	_, err := client.Patch(ctx, m.Ref, types.MergePatchType, map[string]any{"metadata": meta, "data": patch})
 	return err
 }

@@ -60,7 +60,7 @@ func (p Policy) Mode() config.Mode { return p.mode }
 // Scope returns the config without the sections that the run leaves alone.
 func (p Policy) Scope(cfg config.Config) *config.Config {
 	if p.mode == config.Renew {
-		cfg.WaitFor, cfg.Databases, cfg.Tasks, cfg.Objects, cfg.Hold = nil, nil, nil, nil, nil
+		cfg.WaitFor, cfg.Databases, cfg.Tasks, cfg.Objects = nil, nil, nil, nil
 	}
 	return &cfg
 }
@@ -76,6 +76,15 @@ func (p Policy) BeforeWorkloads() bool { return p.mode == config.Prepare }
 
 // Releases reports whether pods may be started or restarted for a new schema.
 func (p Policy) Releases() bool { return p.mode == config.Sync }
+
+// Plans reports whether it only tells what a run would do.
+func (p Policy) Plans() bool { return p.dryRun }
+
+// AsSync returns the policy of a scheduled run that takes up the work of a sync which was cut off.
+func (p Policy) AsSync() Policy {
+	p.mode = config.Sync
+	return p
+}
 
 // OpensHold reports whether the run itself lets held pods start.
 func (p Policy) OpensHold() bool { return p.Releases() && !p.dryRun }

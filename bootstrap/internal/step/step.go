@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/slipway-k8s/slipway/internal/config"
 	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/problem"
@@ -94,11 +96,15 @@ type Metadata struct {
 	ResourceVersion string            `json:"resourceVersion,omitempty"`
 	Labels          map[string]string `json:"labels,omitempty"`
 	Annotations     map[string]string `json:"annotations,omitempty"`
+
+	OwnerReferences []metav1.OwnerReference `json:"ownerReferences,omitempty"`
 }
+
+const managedBy = "app.kubernetes.io/managed-by"
 
 // OwnLabels mark what Slipway creates. They leave out app.kubernetes.io/instance, by which Argo CD would prune it.
 func OwnLabels() map[string]string {
-	return map[string]string{"app.kubernetes.io/managed-by": kube.FieldManager}
+	return map[string]string{managedBy: kube.FieldManager}
 }
 
 // Count gives a number with its noun: 1 pod, 2 pods.

@@ -61,6 +61,9 @@ func (c *ControlPlane) ServiceAccount(namespace, name string) (Identity, error) 
 // a config. Each further argument is a line of chart values, such as "mode: renew".
 func (s *Space) Grant(config string, values ...string) Identity {
 	s.t.Helper()
+	if !strings.Contains("\n"+config, "\nhold:") {
+		config += "\nhold: false"
+	}
 	return s.GrantValues(strings.Join(values, "\n") + "\nconfig:\n  " + strings.ReplaceAll(config, "\n", "\n  "))
 }
 

@@ -32,6 +32,8 @@ type Kubelet struct {
 	Stop func(ctx context.Context, pod *corev1.Pod)
 	// Mounts also leaves it Pending until its Secret volumes exist, and says so in the condition PodReadyToStartContainers.
 	Mounts bool
+	// ImageID gives the ID of the image that a pod's containers start with.
+	ImageID func(pod *corev1.Pod) string
 }
 
 // Exit is what a Start hook returns to end the pod with that exit code.
@@ -178,10 +180,16 @@ func (n *node) end(ctx context.Context, pod *corev1.Pod, exit Exit) {
 func (n *node) setStatus(ctx context.Context, pod *corev1.Pod, phase corev1.PodPhase, state corev1.ContainerState, ready corev1.ConditionStatus) {
 	pod.Status.Phase = phase
 	n.setCondition(pod, corev1.PodReady, ready)
+	var imageID string
+	if len(pod.Status.ContainerStatuses) > 0 {
+		imageID = pod.Status.ContainerStatuses[0].ImageID
+	} else if n.ImageID != nil {
+		imageID = n.ImageID(pod)
+	}
 	pod.Status.ContainerStatuses = nil
 	for _, container := range pod.Spec.Containers {
 		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses,
-			corev1.ContainerStatus{Name: container.Name, Image: container.Image, State: state, Ready: ready == corev1.ConditionTrue})
+			corev1.ContainerStatus{Name: container.Name, Image: container.Image, ImageID: imageID, State: state, Ready: ready == corev1.ConditionTrue})
 	}
 	n.sendStatus(ctx, pod)
 }
