@@ -47,8 +47,8 @@ func check(cfg *Config, m *mistakes) {
 	if cfg.Report != nil {
 		c.ownConfigMap(&cfg.Report.ConfigMap)
 	}
-	if cfg.Verify.Mode == VerifyRequired && len(cfg.VerifyTargets()) == 0 {
-		c.in(&cfg.Verify.Mode, "there is nothing to verify").Hint = "add verify.targets or caBundles"
+	if cfg.Verify.Mode == VerifyRequired && len(cfg.VerifyTargets()) == 0 && len(cfg.Workloads) == 0 {
+		c.in(&cfg.Verify.Mode, "there is nothing to verify").Hint = "add verify.targets, caBundles or workloads"
 	}
 }
 

@@ -22,3 +22,5 @@ slipway:
           upgrade: [/standin, gateway, migrations, up]
           finish: [/standin, gateway, migrations, finish]
     workloads: [Deployment/gateway]
+    # Its pods wait for their schema by themselves.
+    hold: false

@@ -11,7 +11,7 @@ import (
 func TestRightsOnJobsAndLogsComeOnlyWithFrom(t *testing.T) {
 	t.Parallel()
 	const from = "config: {databases: [{name: db, commands: {from: {ref: Deployment/shop, namespace: edge}, status: {run: [s]}, upgrade: [u]}}]}"
-	const process = "config: {databases: [{name: db, commands: {record: mine, status: {run: [s]}, upgrade: [u], finish: [f]}}], workloads: [Deployment/shop]}"
+	const process = "config: {hold: false, databases: [{name: db, commands: {record: mine, status: {run: [s]}, upgrade: [u], finish: [f]}}], workloads: [Deployment/shop]}"
 	for name, c := range map[string]struct {
 		values string
 		want   []string

@@ -59,8 +59,12 @@ func TestConfigsInTheDocsAreValid(t *testing.T) {
 
 func checkBlock(t *testing.T, block string) {
 	if isConfig.MatchString(block) {
-		if _, err := config.Parse("block", []byte(block)); err != nil {
+		cfg, err := config.Parse("block", []byte(block))
+		if err != nil {
 			t.Fatal(err)
+		}
+		if cfg.Hold == nil && !cfg.HoldDeclined() {
+			block += "hold: false\n" // only values must choose
 		}
 		block = "config:\n  " + strings.ReplaceAll(block, "\n", "\n  ")
 	}

@@ -208,7 +208,9 @@ func TestHoldThatCannotWorkIsRefused(t *testing.T) {
 		noRelease + `slipway.migrations={"configMap":"sql"}`: "come from a ConfigMap or volume that the chart cannot see: set app.release",
 		`slipway.app.release="{{ .Values.global.typo }}",slipway.preInstall={},` +
 			`slipway.config.databases=[{"name":"main","commands":{"from":"Deployment/shop","upgrade":["up"]}}]`: "the hold's key would never change",
-		`slipway.config.hold=null`:                             "has no hold",
+		`slipway.config.hold=null`:                             "or decline that with config.hold: false",
+		`slipway.config.hold=false`:                            "has no hold",
+		`slipway.config.hold=true`:                             "a hold needs a name",
 		`slipway.config.databases=[],slipway.preInstall={}`:    "no database to wait for",
 		`slipway.config.hold.key="{{ .Values.global.image }}"`: `"example.com/shop:1" is not a valid ConfigMap key`,
 		`slipway.image.tag=""`:                                 "set holdContainer.image",

@@ -25,14 +25,19 @@ func TestChartGrantsWhatRightsDerives(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			mode := []config.Mode{config.Sync, config.Prepare, config.Sync, config.Renew, config.Sync}[seed%5]
-			compareRights(t, configgen.Text(configgen.Config(seed)), mode, seed%3 == 0)
+			cfg := configgen.Config(seed)
+			if cfg["hold"] == nil {
+				cfg["hold"] = false
+			}
+			compareRights(t, configgen.Text(cfg), mode, seed%3 == 0)
 		})
 	}
+	const database = "databases: [{name: a, commands: {upgrade: [u]}}]"
 	// In a random config, another need usually hides these.
 	for name, fields := range map[string]string{
 		"own pod":        "workloads: [{ref: Deployment/a, namespace: edge}], databases: [{name: a, commands: {upgrade: [u], finish: [f]}}]",
-		"held elsewhere": "workloads: [{ref: StatefulSet/a, namespace: edge}], hold: {configMap: h, wake: true}",
-		"held, awaited":  "workloads: [StatefulSet/a], waitFor: [{ref: statefulsets/a, namespace: prod}], hold: {configMap: h, wake: true}",
+		"held elsewhere": "workloads: [{ref: StatefulSet/a, namespace: edge}], hold: {configMap: h}, " + database,
+		"held, awaited":  "workloads: [StatefulSet/a], waitFor: [{ref: statefulsets/a, namespace: prod}], hold: {configMap: h}, " + database,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -37,6 +37,7 @@ config:
     - resource: datastores.shop.example
       manifest: {apiVersion: shop.example/v1, kind: DataStore, metadata: {name: default}, spec: {text: "{{ kept }}", size: 10000000}}
       bypassWebhooks: [MutatingWebhookConfiguration/operator]
+  hold: false
   workloads:
     - {ref: Deployment/shop, databases: [gateway], secrets: [shop-tls, license]}
     - {kind: DaemonSet, selector: app=agent, namespace: edge}
