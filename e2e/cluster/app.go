@@ -135,6 +135,12 @@ func (a *App) Kubectl(args ...string) string {
 	return out
 }
 
+// RunSchedules says whether the namespace's CronJobs may start Jobs. At first they may not.
+func (a *App) RunSchedules(run bool) {
+	a.t.Helper()
+	a.Kubectl("label", "--overwrite", "namespace", a.Namespace, fmt.Sprint("schedules=", run))
+}
+
 // Apply applies manifests in the namespace. $NAMESPACE in them stands for its name.
 func (a *App) Apply(manifests string) {
 	a.t.Helper()

@@ -59,8 +59,10 @@ func (a *App) Requests(since time.Time) []Request {
 	return slices.DeleteFunc(requests, func(r Request) bool { return r.Time.Before(since) || !strings.HasPrefix(r.User.Username, user) })
 }
 
-// Writes returns those of the Requests that asked for a change.
+// Writes returns those of the Requests that asked for a change, but for the report, which names each new release.
 func (a *App) Writes(since time.Time) []Request {
 	a.t.Helper()
-	return slices.DeleteFunc(a.Requests(since), func(r Request) bool { return !r.IsWrite() })
+	return slices.DeleteFunc(a.Requests(since), func(r Request) bool {
+		return !r.IsWrite() || strings.HasSuffix(r.ObjectRef.Name, "slipway-report")
+	})
 }

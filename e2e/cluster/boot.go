@@ -129,6 +129,7 @@ func (n *node) controlPlane() error {
 	n.watchGrants()
 	const unelected = " --kubeconfig kubeconfig --leader-elect=false --secure-port 0"
 	return errors.Join(
+		script("kubectl create -f "+state+"/schedules.yaml"),
 		n.daemon("kube-controller-manager", "kube-controller-manager"+unelected+` --kube-api-qps 500 --kube-api-burst 500
 			--service-account-private-key-file api.key --root-ca-file api.crt
 			--controllers deployment,replicaset,statefulset,daemonset,job,cronjob,ttl-after-finished,garbagecollector,podgc,namespace,resourcequota,serviceaccount,root-ca-cert-publisher,endpoint,endpointslice,clusterrole-aggregation`, nil),

@@ -21,16 +21,19 @@ import (
 type app struct {
 	*testenv.Space
 	t      *testing.T
+	from   version
 	config string
 	id     testenv.Identity
 	// dir is the working directory, for SQL files and commands.
 	dir string
 }
 
-func newApp(t *testing.T, config string) *app {
+func newApp(t *testing.T, config string) *app { return newAppOf(t, latest, config) }
+
+func newAppOf(t *testing.T, from version, config string) *app {
 	t.Helper()
 	t.Parallel()
-	a := &app{Space: testenv.Namespace(t), t: t, config: config, dir: t.TempDir()}
+	a := &app{Space: testenv.Namespace(t), t: t, from: from, config: config, dir: t.TempDir()}
 	a.grant("sync")
 	return a
 }
@@ -38,7 +41,7 @@ func newApp(t *testing.T, config string) *app {
 // grant makes later runs use the rights that the release's chart gives a mode.
 func (a *app) grant(mode string) {
 	a.t.Helper()
-	a.id = a.GrantChart(releaseTree(a.t).path("chart"), "mode: "+mode+"\nconfig:\n  "+strings.ReplaceAll(a.config, "\n", "\n  "))
+	a.id = a.GrantChart(a.from.tree(a.t).path("chart"), "mode: "+mode+"\nconfig:\n  "+strings.ReplaceAll(a.config, "\n", "\n  "))
 }
 
 // edit changes the config in a way that needs no new rights.
@@ -91,7 +94,7 @@ func (a *app) wantRestarts(workload string, want int64, do func()) {
 // release starts the release's run or plan.
 func (a *app) release(args ...string) *invocation {
 	a.t.Helper()
-	return a.start(releaseBinary(a.t), args)
+	return a.start(a.from.binary(a.t), args)
 }
 
 // today starts today's run or plan. The test fails if that asks for a right that the release did not have.

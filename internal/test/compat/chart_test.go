@@ -23,8 +23,8 @@ var (
 
 func TestTodaysChartTakesTheReleasesValues(t *testing.T) {
 	t.Parallel()
-	release, found := releaseTree(t), 0
-	for _, pattern := range []string{"chart/values.yaml", "examples/*/*.yaml", "examples/*/*/*.yaml", "e2e/testdata/*/*.yaml", "internal/charttest/testdata/*.yaml"} {
+	release, found := latest.tree(t), 0
+	for _, pattern := range []string{"chart/values.yaml", "examples/*/*.yaml", "examples/*/*/*.yaml", "e2e/testdata/*/*.yaml", "internal/test/charttest/testdata/*.yaml"} {
 		files, err := fs.Glob(os.DirFS(release.path()), pattern)
 		check(t, err)
 		for _, file := range files {
@@ -81,8 +81,9 @@ func renderChart(t *testing.T, chart, values, prefix string) rendered {
 			continue
 		}
 		if config, ok := testenv.As[corev1.ConfigMap](t, object).Data["slipway.yaml"]; ok {
-			var parsed any
+			var parsed map[string]any
 			check(t, yaml.Unmarshal([]byte(config), &parsed))
+			delete(parsed, "report") // today's chart adds one
 			r.configs[object.GetName()] = parsed
 		}
 	}
@@ -102,7 +103,7 @@ var configInDocs = regexp.MustCompile("(?ms)^```yaml\n(apiVersion: slipway/v1\n.
 
 func TestConfigsInTheReleasesManualAreStillValid(t *testing.T) {
 	t.Parallel()
-	pages, err := filepath.Glob(releaseTree(t).path("docs", "*.md"))
+	pages, err := filepath.Glob(latest.tree(t).path("docs", "*.md"))
 	check(t, err)
 	var manual strings.Builder
 	for _, page := range pages {

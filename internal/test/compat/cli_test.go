@@ -32,8 +32,8 @@ func TestEveryCommandKeepsItsFlagsAndDefaults(t *testing.T) {
 		return all
 	}
 	var released, today []string
-	for _, match := range commandInHelp.FindAllStringSubmatch(help(releaseBinary(t)), -1) {
-		released = append(released, flags(releaseBinary(t), match[1])...)
+	for _, match := range commandInHelp.FindAllStringSubmatch(help(latest.binary(t)), -1) {
+		released = append(released, flags(latest.binary(t), match[1])...)
 		today = append(today, flags(testenv.Binary(t), match[1])...)
 	}
 	if !slices.Contains(released, "run --mode prepare (default sync)") {
@@ -55,7 +55,7 @@ func TestExitCodesWithoutACluster(t *testing.T) {
 		{"version", "", 0},
 		{"copy-to bin", "", 0},
 		{"completion bash", "", 0},
-		{"validate -f -", readFile(t, releaseTree(t).path("internal/config/testdata/everything.yaml")), 0},
+		{"validate -f -", readFile(t, latest.tree(t).path("internal/config/testdata/everything.yaml")), 0},
 		{"validate -f -", "apiVersion: slipway/v1\nworkload: []", 2},
 		{"validate -f absent.yaml", "", 2},
 		{"run", "", 2},
@@ -65,7 +65,7 @@ func TestExitCodesWithoutACluster(t *testing.T) {
 		{"lint", deadlock(t), 1},
 		{"lint", "kind: [", 2},
 	} {
-		for _, binary := range []string{releaseBinary(t), testenv.Binary(t)} {
+		for _, binary := range []string{latest.binary(t), testenv.Binary(t)} {
 			if run := start(t, t.TempDir(), c.stdin, binary, strings.Fields(c.args)...); run.Wait() != c.code {
 				t.Errorf("%s %s exited %d, want %d:\n%s", binary, c.args, run.Wait(), c.code, run.all())
 			}
@@ -96,7 +96,7 @@ func TestLintKeepsItsJSON(t *testing.T) {
 		check(t, json.NewDecoder(strings.NewReader(run.stdout.String())).Decode(&finding))
 		return finding
 	}
-	released, today := first(releaseBinary(t)), first(testenv.Binary(t))
+	released, today := first(latest.binary(t)), first(testenv.Binary(t))
 	for key := range released {
 		if _, ok := today[key]; !ok {
 			t.Errorf("the field %q is gone", key)
@@ -110,7 +110,7 @@ func TestLintKeepsItsJSON(t *testing.T) {
 // deadlock renders an example that lint finds an error in.
 func deadlock(t *testing.T) string {
 	t.Helper()
-	manifests, err := testenv.Render(testenv.Tool(t, "helm"), releaseTree(t).path("examples/seed-object/broken"), "", "shop")
+	manifests, err := testenv.Render(testenv.Tool(t, "helm"), latest.tree(t).path("examples/seed-object/broken"), "", "shop")
 	check(t, err)
 	return manifests
 }

@@ -34,7 +34,11 @@ verify: {mode: disabled}
 )
 
 func TestWhatTheReleaseInstalledIsLeftAlone(t *testing.T) {
-	a := newApp(t, mutualTLS+`
+	eachRelease(t, whatTheReleaseInstalledIsLeftAlone)
+}
+
+func whatTheReleaseInstalledIsLeftAlone(t *testing.T, from version) {
+	a := newAppOf(t, from, mutualTLS+`
 secrets: [{secret: keys, generate: {session: {length: 50}}}]
 waitFor: [{ref: Secret/db, keys: [uri]}]
 databases:
@@ -42,7 +46,6 @@ databases:
   - {name: other, connection: {url: {secret: db, key: uri}}, sql: {path: golang-migrate}}
   - {name: own, commands: `+scriptedCommands+`}
 tasks: [{name: admin, run: ["true"]}]
-objects: [{resource: ConfigMap, manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: seed}, data: {a: b}}}]
 workloads:
   - {ref: Deployment/shop, secrets: [tls, keys]}
   - {ref: StatefulSet/store, databases: [main]}
@@ -68,7 +71,11 @@ workloads:
 }
 
 func TestRotationThatTheReleaseBeganIsFinished(t *testing.T) {
-	a := newApp(t, mutualTLS+"workloads: [Deployment/shop]")
+	eachRelease(t, rotationThatTheReleaseBeganIsFinished)
+}
+
+func rotationThatTheReleaseBeganIsFinished(t *testing.T, from version) {
+	a := newAppOf(t, from, mutualTLS+"workloads: [Deployment/shop]")
 	a.Apply(webhook)
 	a.addWorkload("Deployment", "shop")
 	a.RunKubelet(testenv.Kubelet{})
@@ -117,7 +124,6 @@ func TestOverlapThatTheReleaseBeganIsKept(t *testing.T) {
 // A first install and an upgrade need rights that a settled run does not use.
 func TestReleasesRightsSufficeForEveryWrite(t *testing.T) {
 	a := newApp(t, mutualTLS+`
-secrets: [{secret: keys, generate: {session: {}}}]
 databases: [{name: own, commands: `+scriptedCommands+`}]
 objects: [{resource: ConfigMap, manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: seed}}}]
 workloads: [Deployment/shop]`)

@@ -17,11 +17,14 @@ import (
 const scriptedCommands = `{status: {run: [sh, -c, 'exit $(cat state)'], states: [{exitCode: 5, needs: upgrade}]}, upgrade: [sh, -c, 'echo 0 >state']}`
 
 func TestFileThatTheReleaseLeftPartWayIsFinished(t *testing.T) {
+	eachRelease(t, fileThatTheReleaseLeftPartWayIsFinished)
+}
+
+func fileThatTheReleaseLeftPartWayIsFinished(t *testing.T, from version) {
 	postgres := func(t *testing.T) (*sql.DB, string) { db := testenv.Database(t); return db.DB, db.URL }
 	mysql := func(t *testing.T) (*sql.DB, string) { db := testenv.MySQLDatabase(t); return db.DB, db.URL }
 	// The first two statements fail or count double if they run again. The third fails until the test makes its table.
 	const begun, rest = "CREATE TABLE carts (id int);\nINSERT INTO carts VALUES (1);\n", "ALTER TABLE late ADD total int;\nINSERT INTO carts VALUES (10);\n"
-	t.Parallel()
 	for name, c := range map[string]struct {
 		database   func(*testing.T) (*sql.DB, string)
 		file, text string
@@ -32,7 +35,7 @@ func TestFileThatTheReleaseLeftPartWayIsFinished(t *testing.T) {
 		"golang-migrate on MySQL":      {mysql, "1_carts.up.sql", begun + rest},
 	} {
 		t.Run(name, func(t *testing.T) {
-			a := newApp(t, "databases: [{name: main, connection: {url: {secret: db, key: uri}}, sql: {path: sql}}]\nworkloads: [Deployment/shop]")
+			a := newAppOf(t, from, "databases: [{name: main, connection: {url: {secret: db, key: uri}}, sql: {path: sql}}]\nworkloads: [Deployment/shop]")
 			db, url := c.database(t)
 			a.addDatabase("db", url)
 			a.addWorkload("Deployment", "shop", "replicas: 0")

@@ -1,4 +1,4 @@
-// Package compat holds today's code to the last release, which its tests build from the git history.
+// Package compat holds today's code to the last release, and to what any release has stored. Its tests build them from the git history.
 //
 // A test of stored state has the release set an application up, and today's binary take over:
 //

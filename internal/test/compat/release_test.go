@@ -14,8 +14,21 @@ import (
 
 const module = "github.com/slipway-k8s/slipway"
 
-// releaseCommit is the last release.
-const releaseCommit = "53303a9"
+// version is a release, named by its commit.
+type version string
+
+const (
+	format1 version = "53303a9"
+	latest  version = "47316f0"
+)
+
+// eachRelease runs a test of stored state for every release.
+func eachRelease(t *testing.T, test func(*testing.T, version)) {
+	t.Parallel()
+	for v := range trees {
+		t.Run(string(v), func(t *testing.T) { test(t, v) })
+	}
+}
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
@@ -26,12 +39,16 @@ func (r tree) Stop() { _ = os.RemoveAll(string(r)) }
 
 func (r tree) path(elem ...string) string { return filepath.Join(string(r), filepath.Join(elem...)) }
 
-var releaseTree = testenv.Shared(func() (tree, error) {
+var trees = map[version]func(testing.TB) tree{format1: testenv.Shared(format1.unpack), latest: testenv.Shared(latest.unpack)}
+
+func (v version) tree(t *testing.T) tree { return trees[v](t) }
+
+func (v version) unpack() (tree, error) {
 	root, err := testenv.Root()
 	if err != nil {
 		return "", err
 	}
-	archive, err := output(root, nil, "git", "archive", releaseCommit)
+	archive, err := output(root, nil, "git", "archive", string(v))
 	if err != nil {
 		return "", fmt.Errorf("the release is not in this checkout: %w\nhint: these tests need the git history; in a shallow clone, run: git fetch --unshallow", err)
 	}
@@ -40,20 +57,20 @@ var releaseTree = testenv.Shared(func() (tree, error) {
 		_, err = output(dir, archive, "tar", "-xf", "-")
 	}
 	return tree(dir), err
-})
+}
 
 var building sync.Mutex
 
-// releaseBinary builds the release, unless an earlier test run has.
-func releaseBinary(t *testing.T) string {
+// binary builds the release, unless an earlier test run has.
+func (v version) binary(t *testing.T) string {
 	t.Helper()
 	building.Lock()
 	defer building.Unlock()
-	path := testenv.Path(t, "bin", "test", "slipway-"+releaseCommit)
+	path := testenv.Path(t, "bin", "test", "slipway-"+string(v))
 	if _, err := os.Stat(path); err != nil {
 		// The rename keeps a build that was cut short out of the cache.
 		partial := fmt.Sprint(path, ".", os.Getpid())
-		_, err := output(releaseTree(t).path(), nil, "go", "build", "-ldflags=-s -w", "-o", partial, ".")
+		_, err := output(v.tree(t).path(), nil, "go", "build", "-ldflags=-s -w", "-o", partial, ".")
 		check(t, err)
 		check(t, os.Rename(partial, path))
 	}

@@ -56,7 +56,7 @@ func TestFileThatTheReleaseDividedOtherwiseIsFinished(t *testing.T) {
 		"postgres": {"?x-multi-statement=true", "1_carts.up.sql", begun + "COMMIT;\nINSERT INTO carts SELECT id FROM late;"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			a := newApp(t, sqlConfig)
+			a := newAppOf(t, format1, sqlConfig)
 			var db *sql.DB
 			var url string
 			if name == "mysql" {
