@@ -90,7 +90,7 @@ func TestPlanShowsABaselineBeforeItHappens(t *testing.T) {
 		t.Fatal(err)
 	}
 	a.wantNoWrites(func() {
-		a.start("run").exits(3, "1_users.sql:2 drops the table public.users", "sql.baseline")
+		a.start("run").exits(3, "has tables but no history", "sql.baseline")
 	})
 
 	a.config = strings.Replace(a.config, "sql: {", "sql: {baseline: 1, ", 1)

@@ -48,7 +48,7 @@ func (a *app) failBeside(started func() error, release func()) *call {
 
 func TestFailureElsewhereLetsAStatementEndAndStartsNoOther(t *testing.T) {
 	dir := t.TempDir()
-	a := sqlApp{dir: dir, app: newApp(t, typo+"databases: [{name: main, connection: {url: {secret: db, key: uri}}, sql: {lockTimeout: 2m, path: "+strconv.Quote(dir)+"}}]")}
+	a := sqlApp{dir: dir, app: newApp(t, typo+"databases: [{name: main, connection: {url: {secret: db, key: uri}}, sql: {baseline: 0, lockTimeout: 2m, path: "+strconv.Quote(dir)+"}}]")}
 	a.db = testenv.Database(t)
 	a.Apply(secretYAML("db", "uri", a.db.URL))
 	a.migration("1_slow.sql", "-- +goose NO TRANSACTION\nCALL slow();")

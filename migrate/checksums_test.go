@@ -206,6 +206,7 @@ func TestTwoServicesThatShareAHistory(t *testing.T) {
 		newRunner(t, d.url, files{"5_orders.sql": up}).exits(t, 3, "none of the history's versions has a file here", hint)
 		newRunner(t, d.url, files{"20_orders.sql": up}).exits(t, 3, "is at version 10, which no file has", hint)
 
+		must(t, os.Remove(filepath.Join(first.dir, "10_c.sql")))
 		first.exits(t, 0, "ahead of the files", "this is usual after a rollback")
 	})
 }

@@ -155,7 +155,6 @@ func TestCallsNeedNoReporterAndLeaveTheirArgumentsAlone(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, d db) {
 		d.exec(t, threeUsers)
 		set, baseline := inFormat("goose", dumpAndMore), int64(2)
-		set["V3__misnamed.sql"] = ""
 		source, err := migrate.OpenFS(os.DirFS(set.write(t, t.TempDir())), migrate.Options{Baseline: &baseline})
 		must(t, err)
 		baseline = 0 // the source has its own copy

@@ -110,7 +110,7 @@ func TestURLsOfOtherDrivers(t *testing.T) {
 		}
 		if d.isMySQL {
 			dsn := u.User.Username() + ":" + password + "@(" + u.Host + ")" + u.Path
-			texts = []string{dsn, dsn + "?loc=Asia/Tokyo&charset=utf8mb4,utf8", d.url + "&loc=Asia%2FTokyo", d.url + "&loc=Not%2FInTheImage", dsn + "?tls=0", dsn + "?ssl=false"}
+			texts = []string{dsn, dsn + "?loc=Asia/Tokyo&charset=utf8mb4,utf8", d.url + "?loc=Asia%2FTokyo", d.url + "?loc=Not%2FInTheImage", dsn + "?tls=0", dsn + "?ssl=false"}
 		}
 		for _, text := range texts {
 			newRunner(t, text, gooseSet()).succeeds(t)
@@ -196,8 +196,8 @@ func selfSigned(t *testing.T, name string) (cert, key string) {
 func TestCertificatesRequireTLS(t *testing.T) {
 	on(t, []string{"postgres", "mariadb"}, func(t *testing.T, d db) { // neither has TLS
 		cert, key := selfSigned(t, "app")
-		prefer := map[bool]string{false: "?sslmode=prefer", true: "&tls=preferred"}[d.isMySQL]
-		own := map[bool]string{false: prefer + "&sslrootcert=" + files{"ca": cert}.write(t, t.TempDir()) + "/ca", true: "&tls=1"}[d.isMySQL]
+		prefer := map[bool]string{false: "?sslmode=prefer", true: "?tls=preferred"}[d.isMySQL]
+		own := map[bool]string{false: prefer + "&sslrootcert=" + files{"ca": cert}.write(t, t.TempDir()) + "/ca", true: "?tls=1"}[d.isMySQL]
 		for _, c := range []migrate.Connection{
 			{URL: d.url + prefer, TLS: migrate.TLS{CA: cert}}, {URL: d.url, TLS: migrate.TLS{Cert: cert, Key: key}}, {URL: d.url + own},
 		} {
@@ -207,7 +207,7 @@ func TestCertificatesRequireTLS(t *testing.T) {
 				t.Errorf("%s: got %v", c.URL, err)
 			}
 		}
-		both := map[bool]string{false: "?ssl=true&sslmode=disable", true: "&useSSL=true&tls=false"}[d.isMySQL]
+		both := map[bool]string{false: "?ssl=true&sslmode=disable", true: "?useSSL=true&tls=false"}[d.isMySQL]
 		newRunner(t, d.url+both, gooseSet()).exits(t, 2, "both disables TLS and requires it")
 		socket := map[bool]string{false: "host=/nowhere", true: "u@unix(/nowhere)/db"}[d.isMySQL]
 		_, err := migrate.Connection{URL: socket, TLS: migrate.TLS{CA: cert}}.Check(nil)

@@ -154,7 +154,7 @@ func TestUnknownOutcomeIsLeftToAPerson(t *testing.T) {
 		d.exec(t, procedure)
 		set := files{"1_a.sql": noTx + "INSERT INTO log VALUES (1);\nCALL batches();\nINSERT INTO log VALUES (3);\n"}
 		for state, want := range map[string]string{"todo": "1 2 3", "done": "1 3"} {
-			r := newRunner(t, d.url, set)
+			r := newRunnerOverTables(t, d.url, set)
 			var announced atomic.Bool
 			r.connection.URL = testenv.SQLProxy(t, d.url, func(request []byte) testenv.Cut {
 				if strings.Contains(string(request), "'running'") {
@@ -185,7 +185,7 @@ func TestUnknownOutcomeIsLeftToAPerson(t *testing.T) {
 func TestMySQLGoesOnOnlyIfTheTableIsAsItWas(t *testing.T) {
 	onMySQL(t, func(t *testing.T, d db) {
 		d.exec(t, "CREATE TABLE a (n int); CREATE TABLE b (n int)")
-		r := newRunner(t, cutAt(t, d.url, "ADD x", testenv.CutBefore, nil), files{"1_a.up.sql": "ALTER TABLE a ADD x int"})
+		r := newRunnerOverTables(t, cutAt(t, d.url, "ADD x", testenv.CutBefore, nil), files{"1_a.up.sql": "ALTER TABLE a ADD x int"})
 		r.succeeds(t)
 
 		// Someone else's change is no proof that the statement ran.
@@ -228,7 +228,7 @@ func TestMySQLCommitsHalfAFile(t *testing.T) {
 func TestMySQLTableThatCannotRollBack(t *testing.T) {
 	onMySQL(t, func(t *testing.T, d db) {
 		d.exec(t, "CREATE TABLE a (n int PRIMARY KEY) ENGINE=MyISAM")
-		r := newRunner(t, d.url, files{"2_b.sql": up + "INSERT INTO a VALUES (2), (1);\n"})
+		r := newRunnerOverTables(t, d.url, files{"2_b.sql": up + "INSERT INTO a VALUES (2), (1);\n"})
 		files{"1_a.sql": up + "INSERT INTO nowhere VALUES (1);\n"}.write(t, r.dir)
 		r.exits(t, 1, "1_a.sql:2")
 		files{"1_a.sql": up + "INSERT INTO a VALUES (1);\n"}.write(t, r.dir)
@@ -294,7 +294,7 @@ func TestCancellationLeavesNothingInDoubt(t *testing.T) {
 			d := postgres(t)
 			d.exec(t, "CREATE TABLE a (n int)")
 			release := d.hold(t, "DELETE FROM a WHERE n = 0")
-			r := newRunner(t, d.url, files{"1_a.sql": c.file})
+			r := newRunnerOverTables(t, d.url, files{"1_a.sql": c.file})
 			ctx, cancel := context.WithCancel(t.Context())
 			wait := r.start(ctx)
 			d.await(t, fmt.Sprintf("%s AND query LIKE '%s%%'", lockWaits, c.waitsOn), "1")

@@ -33,7 +33,7 @@ func TestBuildGivesWayToAToolThatBlocksOnTheLock(t *testing.T) {
 	d := postgres(t)
 	d.exec(t, "CREATE TABLE a (n int); ALTER DATABASE "+d.name+" SET deadlock_timeout = '50ms'")
 	release := d.hold(t, "INSERT INTO a VALUES (1)")
-	wait := newRunner(t, d.url, files{"1_a.sql": noTx + "CREATE INDEX CONCURRENTLY i ON a (n);"}).start(t.Context())
+	wait := newRunnerOverTables(t, d.url, files{"1_a.sql": noTx + "CREATE INDEX CONCURRENTLY i ON a (n);"}).start(t.Context())
 	d.await(t, lockWaits, "1")
 	tool := make(chan error, 1)
 	go func() {
@@ -87,7 +87,7 @@ func TestInterruptedBuildsAreRepaired(t *testing.T) {
 			d := postgres(t)
 			d.exec(t, "CREATE TABLE a (n int); CREATE INDEX i ON a (n)")
 			release := d.hold(t, "INSERT INTO a VALUES (1)")
-			r := newRunner(t, d.url, files{"1_a.up.sql": statement})
+			r := newRunnerOverTables(t, d.url, files{"1_a.up.sql": statement})
 			r.options.LockTimeout = time.Millisecond // which must not apply
 			wait := r.start(t.Context())
 			d.await(t, lockWaits+" AND now() - query_start > '100 ms'", "1")
@@ -104,7 +104,7 @@ func TestAlterBehindALongReader(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, d db) {
 		d.exec(t, "CREATE TABLE a (n int)")
 		release := d.hold(t, "SELECT * FROM a")
-		r := newRunner(t, d.url, files{"1_a.up.sql": "INSERT INTO a VALUES (1);\nALTER TABLE a ADD m int DEFAULT 5;"})
+		r := newRunnerOverTables(t, d.url, files{"1_a.up.sql": "INSERT INTO a VALUES (1);\nALTER TABLE a ADD m int DEFAULT 5;"})
 		r.options.LockTimeout = 200 * time.Millisecond
 		wait := r.start(t.Context())
 		queued := lockWaits
@@ -195,7 +195,7 @@ func TestNeverCarriesOnWithoutTheLock(t *testing.T) {
 			d.exec(t, `CREATE TABLE a (n int); INSERT INTO a VALUES (1);
 				CREATE FUNCTION locked(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS
 				$$ BEGIN RETURN 1 / (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()); END $$`)
-			newRunner(t, cutAt(t, d.url, "'cut'", testenv.CutAfter, nil), files{
+			newRunnerOverTables(t, cutAt(t, d.url, "'cut'", testenv.CutAfter, nil), files{
 				"1_a.sql": noTx + unlock + "\nCREATE INDEX CONCURRENTLY i ON a (public.locked(n));",
 			}).succeeds(t)
 		})

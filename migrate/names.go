@@ -143,7 +143,7 @@ func (s *Source) checkFolder(names []string) error {
 	return nil
 }
 
-// nested is ParseName for a path. A folder may give the number, as in 3_users/up.sql, or the direction, as in down/3_users.sql.
+// nested is ParseName for a path. A folder may give the number, as in 3_users/up.sql, or say that its files are no migrations.
 func nested(name string) history.File {
 	dir, base := path.Split(name)
 	file, folder := history.ParseName(base), path.Base(dir)
@@ -152,10 +152,14 @@ func nested(name string) history.File {
 			file = numbered
 		}
 	}
-	if script.IsUndoWord(folder) {
-		file.Kind = history.Down
+	if slices.ContainsFunc(strings.Split(strings.ToLower(dir), "/"), isForOtherSQL) {
+		file.Kind = history.Unrelated
 	}
 	return file
+}
+
+func isForOtherSQL(folder string) bool {
+	return script.IsUndoWord(folder) || slices.Contains([]string{"testdata", "fixtures", "seed", "seeds"}, folder)
 }
 
 func (d directory) isDir(e entry) bool {

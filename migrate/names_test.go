@@ -84,7 +84,7 @@ func TestWhatLooksLikeAMigrationIsNeverSkipped(t *testing.T) {
 		"V7__x.sql": "", "R__view.sql": "", "_7_x.sql": "", " 7_x.sql": "", "migration_7.sql": "", "7_x.sql.txt": "", "7_x.sql ": "",
 		"7_x": "", "7_x.py": "", "7_x.slq": "", "99999999999999999999_x.sql": "", "x.up.sql": "",
 		"users.sql": up, "orders.SQL": "\ufeff-- migrate:up\r\n", "new/users.sql": up,
-		"2026/7_x.sql": "", "a/b/7_x.up.sql": "", "7_x/up.sql": "", "seeds/2_x.sql": "",
+		"2026/7_x.sql": "", "a/b/7_x.up.sql": "", "7_x/up.sql": "", "more/2_x.sql": "",
 	} {
 		beside(t, name, text, func(format string, code int, output string) {
 			if code != 2 || !strings.Contains(output, name+": looks like a migration") {
@@ -107,7 +107,7 @@ func TestWhatIsNoMigrationIsIgnored(t *testing.T) {
 	for name, text := range map[string]string{
 		"README.md": up, "7_notes.txt": "", "7_why.md": "", "schema.sql": up, "queries.sql": "SELECT 1;", "embed.go": "", "7_x_test.go": "",
 		"7_x.sql.disabled": up, "7_x.sql~": up, ".7_x.sql.swp": "", "7_data.csv": "", "archive/1_old.sql": up, "old/deep/001_x.up.sql": "",
-		".git/7_x.sql": up, "queries/users.sql": "SELECT 1;",
+		".git/7_x.sql": up, "queries/users.sql": "SELECT 1;", "testdata/a/7_x.up.sql": "", "seeds/7_x.sql": "",
 	} {
 		beside(t, name, text, func(format string, code int, output string) {
 			if code != 0 || output != "" {

@@ -13,7 +13,7 @@ func TestStatementMarkedDoneAndThenDeleted(t *testing.T) {
 	t.Parallel()
 	d := postgres(t)
 	d.exec(t, "CREATE PROCEDURE p() LANGUAGE plpgsql AS $$ BEGIN COMMIT; RAISE 'no'; END $$")
-	r := newRunner(t, d.url, files{"1_a.sql": noTx + "CREATE TABLE a (n int);\nCALL p();\nCREATE TABLE b (n int);"})
+	r := newRunnerOverTables(t, d.url, files{"1_a.sql": noTx + "CREATE TABLE a (n int);\nCALL p();\nCREATE TABLE b (n int);"})
 	d.exec(t, advice(t, r.exits(t, 3), "done"))
 	files{"1_a.sql": noTx + "CREATE TABLE a (n int);\nCREATE TABLE b (n int);"}.write(t, r.dir)
 	d.exec(t, advice(t, r.exits(t, 3, "to go on with 1_a.sql:4 (CREATE TABLE b"), "todo"))
@@ -32,7 +32,7 @@ func TestResumeNeverUsesALostValue(t *testing.T) {
 		} {
 			d := d.another(t)
 			d.exec(t, "CREATE TABLE a (n int); CREATE TABLE x (n int)")
-			r := newRunner(t, d.url, files{"1_a.up.sql": c.before + "\nCREATE TABLE x (n int);\n" + c.after})
+			r := newRunnerOverTables(t, d.url, files{"1_a.up.sql": c.before + "\nCREATE TABLE x (n int);\n" + c.after})
 			r.exits(t, 1, "already exists")
 			d.exec(t, "DROP TABLE x")
 			if c.lost == "" {
@@ -72,8 +72,7 @@ func TestHistoryTableInTheURL(t *testing.T) {
 func TestMySQLCallStaysInItsTransaction(t *testing.T) {
 	onMySQL(t, func(t *testing.T, d db) {
 		d.exec(t, "CREATE TABLE a (n int); INSERT INTO a VALUES (7); CREATE PROCEDURE p() INSERT INTO a VALUES (8); CREATE PROCEDURE commits() COMMIT")
-		r := newRunner(t, d.url, files{"1_a.sql": up + "DELETE FROM a;\nSET @role = 1;\nCALL p();\nINSERT INTO a (typo) VALUES (1);"})
-		r.options.Baseline = new(int64(0))
+		r := newRunnerOverTables(t, d.url, files{"1_a.sql": up + "DELETE FROM a;\nSET @role = 1;\nCALL p();\nINSERT INTO a (typo) VALUES (1);"})
 		r.exits(t, 1, "1_a.sql:5")
 		d.expect(t, "SELECT n FROM a", "7")
 		files{"1_a.sql": up + "DELETE FROM a;\nCALL commits();\nINSERT INTO a (typo) VALUES (1);"}.write(t, r.dir)
@@ -87,7 +86,7 @@ func TestMySQLConditionalDDL(t *testing.T) {
 		idiom := func(ddl string) string {
 			return "SET @s = (SELECT IF(1, '" + ddl + "', 'DO 0'));\nPREPARE st FROM @s;\nEXECUTE st;\nDEALLOCATE PREPARE st;\n"
 		}
-		r := newRunner(t, d.url, files{"1_a.up.sql": idiom("CREATE TABLE b (n int)") + idiom("ALTER TABLE a ADD UNIQUE (n)")})
+		r := newRunnerOverTables(t, d.url, files{"1_a.up.sql": idiom("CREATE TABLE b (n int)") + idiom("ALTER TABLE a ADD UNIQUE (n)")})
 		r.options.LockTimeout = time.Second
 		r.exits(t, 1, "1_a.up.sql:7", "Duplicate entry")
 		d.exec(t, "DELETE FROM a")
@@ -104,8 +103,7 @@ func TestMySQLConditionalDDL(t *testing.T) {
 func TestMySQLDropOfSeveralTables(t *testing.T) {
 	onMySQL(t, func(t *testing.T, d db) {
 		d.exec(t, "CREATE TABLE a (n int); CREATE TABLE b (n int PRIMARY KEY); CREATE TABLE c (n int, FOREIGN KEY (n) REFERENCES b (n))")
-		r := newRunner(t, d.url, files{"1_a.up.sql": "DROP TABLE a, b;"})
-		r.options.Baseline = new(int64(0))
+		r := newRunnerOverTables(t, d.url, files{"1_a.up.sql": "DROP TABLE a, b;"})
 		r.exits(t, 3, "part of it may have taken effect")
 	})
 }

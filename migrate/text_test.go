@@ -44,13 +44,9 @@ func TestReadOnlyTransactionWritesNothing(t *testing.T) {
 		r.options.Baseline = new(int64(0))
 		for i, begin := range begins {
 			name := fmt.Sprint(i+1, "_a.up.sql")
-			for _, write := range []string{"DELETE FROM users;", "SELECT 1; COMMIT AND CHAIN; DELETE FROM users;", "DROP TABLE users;"} {
+			for _, write := range []string{"DELETE FROM users;", "COMMIT AND CHAIN; DELETE FROM users;"} {
 				files{name: begin + write + "COMMIT;"}.write(t, r.dir)
 				contains(t, strings.NewReplacer("-", " ").Replace(strings.ToLower(r.exits(t, 1))), "read only transaction")
-				d.exec(t, "DROP TABLE IF EXISTS schema_migrations_slipway; UPDATE schema_migrations SET dirty = false, version = "+fmt.Sprint(max(i, 0)))
-				if i == 0 {
-					d.exec(t, "DELETE FROM schema_migrations")
-				}
 			}
 			files{name: fmt.Sprintf("%s SELECT count(*) FROM users; COMMIT; INSERT INTO users VALUES (%d); %[1]s SELECT 1;", begin, 10+i)}.write(t, r.dir)
 			r.succeeds(t)

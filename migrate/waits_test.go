@@ -102,7 +102,7 @@ func TestWaitNamesTheBlockerAndItsAge(t *testing.T) {
 		must(t, reader.QueryRow(identity+" FROM (SELECT count(*) FROM a) n").Scan(&id))
 
 		// Two statements on one line, which must each have the lock timeout.
-		r := newRunner(t, d.url, files{"1_a.up.sql": "ALTER TABLE a ADD b int; ALTER TABLE a ADD c int;"})
+		r := newRunnerOverTables(t, d.url, files{"1_a.up.sql": "ALTER TABLE a ADD b int; ALTER TABLE a ADD c int;"})
 		r.options.LockTimeout = 200 * time.Millisecond
 		wait := r.start(t.Context())
 		r.says(t, "the likely blocker is "+prefix+id+", user ")
@@ -122,7 +122,7 @@ func TestCancelledStatementDoesNotRunOn(t *testing.T) {
 		if !d.isMySQL {
 			slow = d.sleep() + "::text"
 		}
-		r := newRunner(t, d.url, files{"1_u.up.sql": "UPDATE b SET s = " + slow + " WHERE id = 1;"})
+		r := newRunnerOverTables(t, d.url, files{"1_u.up.sql": "UPDATE b SET s = " + slow + " WHERE id = 1;"})
 		ctx, cancel := context.WithCancel(t.Context())
 		wait := r.start(ctx)
 		d.awaitStatement(t, "UPDATE b", "1")
@@ -139,7 +139,7 @@ func TestCancelledMySQLDDLIsKilledOnlyIfItCanBeChecked(t *testing.T) {
 		for statement, running := range map[string]string{"ALTER TABLE a ADD m int": "0", "ALTER TABLE a CHANGE n m int": "1"} {
 			d := d.another(t)
 			d.exec(t, "CREATE TABLE a (n int)")
-			r := newRunner(t, d.url, files{"1_a.up.sql": statement})
+			r := newRunnerOverTables(t, d.url, files{"1_a.up.sql": statement})
 			r.options.LockTimeout = time.Hour
 			release := d.hold(t, "SELECT * FROM a")
 			ctx, cancel := context.WithCancel(t.Context())
@@ -261,11 +261,11 @@ func TestStopEndsWaitsButNoFile(t *testing.T) {
 		}
 		w := newWire(t, d.url)
 		w.loses.Store(true)
-		r := newRunner(t, w.url, gooseSet())
+		r := newRunnerOverTables(t, w.url, gooseSet())
 		stops(r, func() { r.says(t, "no answer") }, func() {})
 
 		_, unlock := holdLock(t, d.url)
-		r = newRunner(t, d.url, gooseSet())
+		r = newRunnerOverTables(t, d.url, gooseSet())
 		stops(r, func() { r.says(t, "lock is held") }, func() {})
 		must(t, unlock())
 		d.expectTables(t, "")
@@ -273,7 +273,7 @@ func TestStopEndsWaitsButNoFile(t *testing.T) {
 		// The first file is in a statement when the stop comes, and has another after it.
 		d.exec(t, "CREATE TABLE a (n int); INSERT INTO a VALUES (1)")
 		release := d.hold(t, "UPDATE a SET n = 0")
-		r = newRunner(t, d.url, files{"1_a.sql": noTx + "UPDATE a SET n = n + 1;\nUPDATE a SET n = n * 10;", "2_b.sql": up + "ALTER TABLE a ADD m int;"})
+		r = newRunnerOverTables(t, d.url, files{"1_a.sql": noTx + "UPDATE a SET n = n + 1;\nUPDATE a SET n = n * 10;", "2_b.sql": up + "ALTER TABLE a ADD m int;"})
 		r.options.LockTimeout = time.Hour
 		stops(r, func() { d.awaitStatement(t, "UPDATE a SET n = n", "1") }, release)
 		d.expect(t, "SELECT n FROM a", "20")

@@ -26,9 +26,9 @@
 {{- range $i, $object := .objects -}}
   {{- $manifest := $object.manifest | default dict -}}
   {{- $path := printf "objects[%d].manifest" $i -}}
-  {{- if eq (print $manifest.apiVersion "/" $manifest.kind) "v1/Secret" -}}
-    {{- $data := list $manifest.data $manifest.stringData -}}
-    {{- include "slipway.refuseLiteral" (list $path $data "(?s)." "put the Secret in your chart, or have secrets generate it") -}}
+  {{- if eq (print $manifest.apiVersion "/" $manifest.kind | lower) "v1/secret" -}}
+    {{- $data := or $manifest.data $manifest.stringData | empty | ternary "" "data" -}}
+    {{- include "slipway.refuseLiteral" (list $path $data "." "put the Secret in your chart, or have secrets generate it") -}}
   {{- end -}}
   {{- include "slipway.refuseLiteral" (list $path $manifest $inText "have the object refer to a Secret") -}}
 {{- end -}}

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -15,7 +14,7 @@ const (
 	isStored   = "would be stored in a ConfigMap"
 )
 
-// passwords refuses each secret that the config spells out. The chart's _passwords.tpl has the same rules.
+// passwords refuses each one that the config spells out. The chart's _passwords.tpl has the same rules.
 func (c checker) passwords() {
 	for i := range c.cfg.Databases {
 		db := &c.cfg.Databases[i]
@@ -57,24 +56,16 @@ func (c checker) argvPasswords(commands ...[]string) {
 func (c checker) manifestPasswords(m *Manifest) {
 	var object map[string]any
 	_ = json.Unmarshal(m.JSON, &object) // one that could not be read is a mistake already
-	isSecret := m.APIVersion == "v1" && m.Kind == "Secret"
-	switch {
-	case isSecret && anyString([]any{object["data"], object["stringData"]}, isFilled):
-		c.in(m, "this Secret's data "+isStored).Hint = "put the Secret in your chart, or have secrets generate it"
-	case anyString(object, password.IsInText):
+	if anyString(object, password.IsInText) {
 		c.in(m, "a literal password in it "+isStored).Hint = "have the object refer to a Secret"
 	}
 }
 
-func isFilled(text string) bool { return text != "" }
-
-// anyString reports whether some string or number in a JSON value matches.
+// anyString reports whether some string in a JSON value matches.
 func anyString(value any, matches func(string) bool) bool {
 	switch value := value.(type) {
 	case string:
 		return matches(value)
-	case float64:
-		return matches(fmt.Sprint(value))
 	case map[string]any:
 		return anyString(slices.Collect(maps.Values(value)), matches)
 	case []any:

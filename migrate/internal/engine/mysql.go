@@ -251,8 +251,6 @@ func (m *mysql) RunAlone(ctx context.Context, st script.Step, note string) error
 	before, after := "SET @slipway_ran = 0", "\n; SET @slipway_ran = 1; START TRANSACTION; "+note+"; COMMIT"
 	if !st.Alone {
 		before += "; " + st.Start() + "; SAVEPOINT slipway"
-	} else if st.IsReadOnly() {
-		before += "; " + st.Start()
 	} else if !st.Recovery.FailsCleanly && !st.Recovery.QueuesCleanly {
 		// Giving up on a lock half-way would leave the step in doubt.
 		before, after = before+", SESSION lock_wait_timeout = DEFAULT", after+"; "+m.settings

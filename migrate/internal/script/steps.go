@@ -140,7 +140,7 @@ func group(pieces []piece, inTransaction bool) []Step {
 		default:
 			flush()
 			open.add(p)
-			open.Alone, open.Recovery = true, p.recovery
+			open.Alone, open.Recovery, isReadOnly = true, p.recovery, false // it ends any transaction
 			if inRun = p.role == opensRun; !inRun {
 				flush()
 			}
