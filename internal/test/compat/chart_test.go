@@ -35,13 +35,18 @@ func TestTodaysChartTakesTheReleasesValues(t *testing.T) {
 			found++
 			t.Run(file, func(t *testing.T) {
 				t.Parallel()
-				render := func(chart string) rendered {
+				render := func(chart string, set ...string) rendered {
 					if isParentValues.MatchString(values) {
-						return renderChart(t, withDependency(t, release.path(path.Dir(file)), chart), values, "slipway.")
+						return renderChart(t, withDependency(t, release.path(path.Dir(file)), chart), values, "slipway.", set)
 					}
-					return renderChart(t, chart, values, "")
+					return renderChart(t, chart, values, "", set)
 				}
-				released, today := render(release.path("chart")), render(testenv.Path(t, "chart"))
+				released := render(release.path("chart"))
+				var upgradeSteps []string // from CHANGELOG.md
+				if !released.holds {
+					upgradeSteps = []string{"config.hold=false"}
+				}
+				today := render(testenv.Path(t, "chart"), upgradeSteps...)
 				if len(released.configs) == 0 {
 					t.Fatal("the release's chart rendered no config")
 				}
@@ -65,16 +70,18 @@ func TestTodaysChartTakesTheReleasesValues(t *testing.T) {
 type rendered struct {
 	objects map[string]bool
 	configs map[string]any
+	holds   bool
 }
 
 // renderChart takes the prefix of Slipway's keys among the values.
-func renderChart(t *testing.T, chart, values, prefix string) rendered {
+func renderChart(t *testing.T, chart, values, prefix string, set []string) rendered {
 	t.Helper()
-	text, err := testenv.Render(testenv.Tool(t, "helm"), chart, values, "shop", "--namespace", "prod", "--set", prefix+"image.repository=example.com/slipway,"+prefix+"enabled=true")
+	set = append(set, "image.repository=example.com/slipway", "enabled=true")
+	text, err := testenv.Render(testenv.Tool(t, "helm"), chart, values, "shop", "--namespace", "prod", "--set", prefix+strings.Join(set, ","+prefix))
 	check(t, err)
 	objects, err := testenv.ParseObjects(text)
 	check(t, err)
-	r := rendered{map[string]bool{}, map[string]any{}}
+	r := rendered{objects: map[string]bool{}, configs: map[string]any{}}
 	for _, object := range objects {
 		r.objects[object.GetKind()+"/"+object.GetName()] = true
 		if object.GetKind() != "ConfigMap" {
@@ -83,6 +90,10 @@ func renderChart(t *testing.T, chart, values, prefix string) rendered {
 		if config, ok := testenv.As[corev1.ConfigMap](t, object).Data["slipway.yaml"]; ok {
 			var parsed map[string]any
 			check(t, yaml.Unmarshal([]byte(config), &parsed))
+			if parsed["hold"] == false {
+				delete(parsed, "hold")
+			}
+			r.holds = r.holds || parsed["hold"] != nil
 			delete(parsed, "report") // today's chart adds one
 			r.configs[object.GetName()] = parsed
 		}

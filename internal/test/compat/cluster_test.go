@@ -60,6 +60,7 @@ workloads:
 	a.write("state", "5")
 	a.RunKubelet(testenv.Kubelet{})
 	a.release("run").exits(0)
+	a.today("run").changes("database/main updated", "database/other updated") // their checksums
 
 	for _, mode := range []string{"sync", "prepare", "renew"} {
 		a.grant(mode)
@@ -124,6 +125,7 @@ func TestOverlapThatTheReleaseBeganIsKept(t *testing.T) {
 // A first install and an upgrade need rights that a settled run does not use.
 func TestReleasesRightsSufficeForEveryWrite(t *testing.T) {
 	a := newApp(t, mutualTLS+`
+secrets: [{secret: keys, generate: {session: {}}}]
 databases: [{name: own, commands: `+scriptedCommands+`}]
 objects: [{resource: ConfigMap, manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: seed}}}]
 workloads: [Deployment/shop]`)

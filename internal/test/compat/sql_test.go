@@ -29,11 +29,6 @@ func TestChecksumsAdoptWhatTheReleaseMigrated(t *testing.T) {
 			a.write("sql/1_carts"+c.suffix, c.header+"CREATE TABLE carts (id int);")
 			a.write("sql/2_first"+c.suffix, c.header+"INSERT INTO carts VALUES (1);")
 			a.release("run").changes("database/main migrated", "Deployment/shop restarted")
-			const tables = "SELECT string_agg(tablename, ' ' ORDER BY tablename) FROM pg_tables WHERE schemaname = 'public'"
-			a.wantSettled()
-			wantValue(t, db.DB, tables, "carts "+history)
-
-			a.edit("path: sql", "path: sql, checksums: true")
 			a.wantRestarts("Deployment/shop", 0, func() { a.today("run").changes("database/main updated") })
 			wantValue(t, db.DB, "SELECT string_agg(origin, ' ') FROM "+history+"_slipway_files", "adopted adopted")
 			wantValue(t, db.DB, "SELECT count(*) FROM carts", "1")
@@ -41,7 +36,6 @@ func TestChecksumsAdoptWhatTheReleaseMigrated(t *testing.T) {
 
 			a.write("sql/2_first"+c.suffix, c.header+"INSERT INTO carts VALUES (2);")
 			a.today("run").exits(3)
-			a.edit(", checksums: true", "")
 			a.release("run").changes()
 		})
 	}

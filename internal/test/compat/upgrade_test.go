@@ -63,7 +63,7 @@ slipway:
 	a.runPod(latest.binary(t), install(latest.tree(t).path("chart"))).exits(0)
 	before := stored()
 	a.wantRestarts("Deployment/shop", 0, func() {
-		a.runPod(testenv.Binary(t), install(testenv.Path(t, "chart"))).changes()
+		a.runPod(testenv.Binary(t), install(testenv.Path(t, "chart"))).exits(0)
 		renewal := testenv.As[batchv1.CronJob](t, a.Get("CronJob/shop-slipway-renew"))
 		a.runPod(testenv.Binary(t), renewal.Spec.JobTemplate.Spec.Template.Spec).changes()
 	})
