@@ -14,9 +14,12 @@ import (
 
 const homeUsage = "the namespace of Slipway's Job, and of objects that name none; by default, the one that the manifests show"
 
+const rotationUsage = "says that no operator fills the certificates' Secrets, though one has the right to"
+
 func initCommand() *cobra.Command {
 	var namespace string
 	var values bool
+	options := derive.Options{Guess: true}
 	cmd := &cobra.Command{
 		Use:   "init [FILE|FOLDER|-]...",
 		Short: "Derive a config from rendered manifests, without a cluster",
@@ -32,7 +35,7 @@ switch off in the chart, and what could not be derived.`,
 			if err != nil {
 				return err
 			}
-			proposal, err := derive.Derive(model.Rendered(input.Objects, namespace))
+			proposal, err := derive.Derive(model.Rendered(input.Objects, namespace), options)
 			if err != nil {
 				return err
 			}
@@ -47,6 +50,7 @@ switch off in the chart, and what could not be derived.`,
 	}
 	cmd.Flags().StringVarP(&namespace, "namespace", "n", "", homeUsage)
 	cmd.Flags().BoolVar(&values, "values", false, "print values for a chart that depends on Slipway's")
+	cmd.Flags().BoolVar(&options.RotationOff, "rotation-off", false, rotationUsage)
 	return cmd
 }
 

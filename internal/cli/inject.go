@@ -14,23 +14,28 @@ import (
 
 func injectCommand() *cobra.Command {
 	var options inject.Options
-	var file configFile
+	var file, values configFile
 	cmd := &cobra.Command{
 		Use:   "inject --image IMAGE [-f CONFIG] [FILE|FOLDER|-]...",
 		Short: "Add Slipway to rendered manifests, without a cluster",
 		Long: `Inject prints the manifests with Slipway's Job, its config and its RBAC added, and with
 what the config replaces removed: self-signed cert-manager Certificates, certgen's Jobs,
-generated keys and placeholders. Without -f it uses the config that init derives.
+generated keys and placeholders. Without -f it derives a config from what the manifests
+show for certain. If that leaves nothing to do, it prints them as they are.
 
-It lists each change on standard error. Read those lines before you switch a live
-release: some Secrets must be annotated first, or the installer deletes them.
-If the result would not be safe, it prints no manifests and exits 2.`,
-		Example: `  kustomize build config/default | slipway inject --image example.com/slipway:1 | kubectl apply -f -
+It lists each change on standard error. If the result would not work, or a live release
+could lose a value, it prints no manifests and exits 2.`,
+		Example: `  kustomize build config/default | slipway inject --image example.com/slipway:1 | kubectl apply --server-side -f -
   helm template shop ./chart -n shop --include-crds | slipway inject --image example.com/slipway:1 -f slipway.yaml
   helm install shop ./chart --post-renderer slipway --post-renderer-args inject --post-renderer-args --image=example.com/slipway:1`,
 		RunE: interruptible(func(cmd *cobra.Command, paths []string) (err error) {
 			if options.ConfigName, options.Config, err = readConfigBeside(cmd, file, paths); err != nil {
 				return err
+			}
+			if values != "" {
+				if options.ValuesName, options.Values, err = values.read(cmd); err != nil {
+					return problem.From(err).Fix("name the file of values with --values")
+				}
 			}
 			if err := options.Check(); err != nil {
 				return err
@@ -45,6 +50,9 @@ If the result would not be safe, it prints no manifests and exits 2.`,
 			}
 			printChanges(cmd, result.Changes)
 			warn(cmd, result.Warnings)
+			if len(result.Changes) == 0 {
+				cmd.PrintErrln("nothing to do: the manifests are printed as they are")
+			}
 			_, err = cmd.OutOrStdout().Write(result.Manifests)
 			return err
 		}),
@@ -56,10 +64,13 @@ If the result would not be safe, it prints no manifests and exits 2.`,
 	flags.StringVarP(&options.Namespace, "namespace", "n", "", homeUsage)
 	flags.StringVar(&options.Name, "name", "", "what the added objects' names start with; by default, the Helm release or the first workload")
 	flags.StringVar(&options.RunID, "run-id", "", "any text; a new one gives the Job a new name, so that it runs again")
-	flags.StringVar(&options.Renewal, "renewal", "", `a cron schedule for a CronJob that renews certificates, or "external" if something else reruns Slipway`)
+	flags.StringVar(&options.Renewal, "renewal", "", `the CronJob's schedule, by default every ten minutes, or "external" for none`)
 	flags.StringVar(&options.MigrationsConfigMap, "migrations-configmap", "", "a ConfigMap to mount at /migrations")
 	flags.StringVar(&options.MigrationsImage, "migrations-image", "", "an image whose /migrations is copied; it needs cp")
 	flags.StringVar(&options.HoldImage, "hold-image", "", "the image of the hold's init container; pin one, so that a new --image restarts nothing")
+	flags.StringVar((*string)(&values), "values", "", "a file with the chart's values for Slipway's pods")
+	flags.BoolVar(&options.RotationOff, "rotation-off", false, rotationUsage)
+	flags.StringSliceVar(&options.AllowRemoval, "allow-removal", nil, "a Kind/name of which no live release would lose a value; may be repeated")
 	return cmd
 }
 

@@ -81,6 +81,14 @@ func (LeafAlgorithm) choices() []string {
 	return []string{"ECDSA-P256", "ECDSA-P384", "ECDSA-P521", "RSA-2048", "RSA-3072", "RSA-4096", "Ed25519"}
 }
 
+// LeafAlgorithms lists those that Slipway makes.
+func LeafAlgorithms() (all []LeafAlgorithm) {
+	for _, name := range LeafAlgorithm("").choices() {
+		all = append(all, LeafAlgorithm(name))
+	}
+	return all
+}
+
 // KeyEncoding is the form in which a key is stored.
 type KeyEncoding string
 

@@ -25,7 +25,7 @@ func derive(t *testing.T, manifests string) (*Proposal, error) {
 	for _, document := range documents {
 		objects = append(objects, document.Objects...)
 	}
-	return Derive(model.Rendered(objects, ""))
+	return Derive(model.Rendered(objects, ""), Options{Guess: true})
 }
 
 func mustDerive(t *testing.T, manifests string) *Proposal {
@@ -56,6 +56,9 @@ var (
 	asking  = apps.Webhook(apps.InjectFrom, "")
 )
 
+// issued is what cert-manager makes of a Certificate that sets only a name.
+const issued = "{secret: shop-tls, dnsNames: [shop.prod.svc], usages: [any], keyAlgorithm: RSA-2048, keyEncoding: PKCS1}"
+
 func TestDerivedConfigs(t *testing.T) {
 	ca := apps.NewCA()
 	leaf, trusting := ca.Sign("shop", "shop.prod.svc"), apps.Webhook("", "caBundle: "+ca.Cert)
@@ -75,12 +78,13 @@ func TestDerivedConfigs(t *testing.T) {
 		"a Certificate's details": {
 			shop + asking + apps.Issuer("self", "selfSigned: {}") + apps.Certificate("shop", "self", `dnsNames: ["*.prod.svc", "NO"], ipAddresses: ["::1"],
 				commonName: "a: b", subject: {organizations: ["1.10"]}, usages: [server auth, client auth], privateKey: {algorithm: RSA}`),
-			`{ca: {secret: shop-slipway-ca, keyAlgorithm: RSA-2048}, certificates: [{secret: shop-tls, dnsNames: ["*.prod.svc", "no"], ipAddresses: ["::1"],
+			`{certificates: [{secret: shop-tls, keyAlgorithm: RSA-2048, keyEncoding: PKCS1, dnsNames: ["*.prod.svc", "no"], ipAddresses: ["::1"],
 				commonName: "a: b", organizations: ["1.10"], usages: [server, client]}]}`, "",
 		},
 		"a client's Certificate": {
-			shop + asking + apps.SelfSigned() + apps.Certificate("agent", "self", "commonName: agent"),
-			`certificates: [{secret: shop-tls, dnsNames: [shop.prod.svc]}, {secret: agent-tls, commonName: agent, usages: [client]}]`, "",
+			shop + asking + apps.Chain() + apps.Certificate("agent", "ca", "commonName: agent, usages: [client auth], privateKey: {algorithm: ECDSA, size: 384}"),
+			`{ca: {secret: root-tls}, certificates: [` + issued + `,
+				{secret: agent-tls, commonName: agent, usages: [client], keyAlgorithm: ECDSA-P384, keyEncoding: PKCS1}]}`, "",
 		},
 		"certgen": {
 			shop + webhook + apps.Certgen("", "--patch-failure-policy=Fail"),
@@ -90,7 +94,10 @@ func TestDerivedConfigs(t *testing.T) {
 			shop + webhook + apps.Certgen("--cert-name=tls.crt, --key-name, tls.key", ""),
 			`certificates: [{secret: shop-tls, dnsNames: [shop, shop.prod.svc], secretKeys: {ca: ca}}]`, "runs kube-webhook-certgen",
 		},
-		"a template's leaf": {shop + trusting + apps.Secret("shop-tls", leaf.Data()), "", "A template generates the keys in Secret/shop-tls"},
+		"a server that reads its Secret from the API": {
+			apps.Server("shop", "") + apps.SelfSigned() + asking, `workloads: [{ref: Deployment/shop, secrets: [shop-tls]}]`, "",
+		},
+		"a template's leaf": {shop + trusting + apps.Secret("shop-tls", leaf.Data()), `certificates: [{secret: shop-tls, dnsNames: [shop.prod.svc]}]`, "A template generates the keys in Secret/shop-tls"},
 		"a template's CA and client": {
 			shop + trusting + apps.Secret("shop-tls", leaf.Data()) + apps.Secret("agent", ca.Sign("agent").Data()) +
 				apps.Secret("stranger", apps.NewCA().Sign("stranger").Data()) + apps.Secret("root", fmt.Sprintf("data: {ca.crt: %s, ca.key: %s}", ca.Cert, ca.Key)),
@@ -126,7 +133,7 @@ func TestDerivedConfigs(t *testing.T) {
 		"workloads that share a Secret": {
 			apps.APIService("", "") + apps.Server("worker", "args: [--enable-cert-rotation], "+apps.TLSMount) + apps.Server("shop", "args: [--client-ca-file=/tls/ca.crt], "+apps.TLSMount),
 			`{certificates: [{secret: shop-tls, services: [shop, worker], usages: [server, client]}],
-				caBundles: [APIService/v1.api.shop.example], workloads: [Deployment/shop, Deployment/worker]}`, "Deployment/worker has --enable-cert-rotation,",
+				caBundles: [APIService/v1.api.shop.example], workloads: [Deployment/shop, Deployment/worker]}`, "so it is for clients too",
 		},
 		"targets that others apply": {
 			shop + apps.SelfSigned() + apps.Doc(`{apiVersion: v1, kind: ConfigMap, metadata: {name: crds}, data: {all: %q}}`, apps.CRD(apps.InjectFrom, "")) +
@@ -142,7 +149,7 @@ func TestDerivedConfigs(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := mustDerive(t, strings.ReplaceAll(c.manifests, "\t", " "))
-			want := decode(t, `{apiVersion: slipway/v1, ca: {secret: shop-slipway-ca}, certificates: [{secret: shop-tls, dnsNames: [shop.prod.svc]}],
+			want := decode(t, `{apiVersion: slipway/v1, ca: {secret: shop-slipway-ca}, certificates: [`+issued+`],
   caBundles: [ValidatingWebhookConfiguration/shop], workloads: [Deployment/shop], report: {configMap: shop-slipway-report, events: true}}`)
 			for section, value := range decode(t, strings.ReplaceAll(c.differs, "\t", " ")) {
 				want[section] = value
@@ -160,15 +167,15 @@ func TestWhatCannotBeDerivedIsNamedAndLeftAlone(t *testing.T) {
 		return apps.Server("shop", "volumeMounts: [{name: a, mountPath: /a}, {name: b, mountPath: /b}]|volumes: [{name: a, secret: {"+a+"}}, {name: b, secret: {"+b+"}}]")
 	}
 	for says, manifests := range map[string]string{
-		"Issuer/acme, is not a self-signed one":                shop + asking + apps.Issuer("acme", "acme: {}") + apps.Certificate("shop", "acme", apps.ShopName),
-		"Issuer/elsewhere, is not a self-signed one":           shop + asking + apps.Certificate("shop", "elsewhere", apps.ShopName),
-		"Issuer/corporate, is not a self-signed one":           shop + asking + apps.Issuer("corporate", "ca: {secretName: theirs}") + apps.Certificate("shop", "corporate", apps.ShopName),
-		"Issuer/loop, is not a self-signed one":                shop + apps.Issuer("loop", "ca: {secretName: root-tls}") + apps.Certificate("root", "loop", "") + apps.Certificate("shop", "loop", apps.ShopName),
+		"Issuer/acme, may be one that others trust":            shop + asking + apps.Issuer("acme", "acme: {}") + apps.Certificate("shop", "acme", apps.ShopName),
+		"Issuer/elsewhere, may be one that others trust":       shop + asking + apps.Certificate("shop", "elsewhere", apps.ShopName),
+		"Issuer/corporate, may be one that others trust":       shop + asking + apps.Issuer("corporate", "ca: {secretName: theirs}") + apps.Certificate("shop", "corporate", apps.ShopName),
+		"Issuer/loop, may be one that others trust":            shop + apps.Issuer("loop", "ca: {secretName: root-tls}") + apps.Certificate("root", "loop", "") + apps.Certificate("shop", "loop", apps.ShopName),
 		"serves Secret/shop-tls, which Certificate/shop makes": shop + webhook + apps.Certificate("shop", "elsewhere", apps.ShopName),
-		"it has uris":                                              apps.Issuer("self", "selfSigned: {}") + apps.Certificate("shop", "self", "uris: [spiffe://shop]"),
-		"it has keystores":                                         apps.Issuer("self", "selfSigned: {}") + apps.Certificate("shop", "self", "keystores: {jks: {create: true}}"),
+		"it sets uris":                                             apps.Issuer("self", "selfSigned: {}") + apps.Certificate("shop", "self", "uris: [spiffe://shop]"),
+		"it sets keystores.jks.create":                             apps.Issuer("self", "selfSigned: {}") + apps.Certificate("shop", "self", "keystores: {jks: {create: true}}"),
 		"it is a CA for the application":                           apps.Issuer("self", "selfSigned: {}") + apps.Certificate("shop", "self", "isCA: true, commonName: ca"),
-		"Deployment/shop mounts the Secret of its CA":              mounts("secretName: root-tls", "secretName: shop-tls") + apps.Chain(),
+		"Deployment/shop uses its Secret":                          mounts("secretName: root-tls", "secretName: shop-tls") + apps.Chain(),
 		"(cert-manager.io/inject-ca-from-secret: prod/own)":        shop + apps.Webhook("cert-manager.io/inject-ca-from-secret: prod/own", ""),
 		"(service.beta.openshift.io/inject-cabundle: true)":        shop + apps.Webhook(`service.beta.openshift.io/inject-cabundle: "true"`, ""),
 		"mounts no Secret that looks like its certificate":         webhook + mounts("secretName: shop-db-tls", "secretName: shop-tls, optional: true"),
@@ -178,7 +185,12 @@ func TestWhatCannotBeDerivedIsNamedAndLeftAlone(t *testing.T) {
 		"Secret/shop-tls, which somebody appears to supply":        shop + webhook + apps.Secret("shop-tls", corporate.Sign("shop", "shop.prod.svc").Data()),
 		"serves Secret/shop-tls, which somebody appears to supply": shop + apps.Webhook("", "caBundle: "+corporate.Cert),
 		"which ExternalSecret/shop-tls makes":                      shop + webhook + apps.Doc(`{apiVersion: external-secrets.io/v1, kind: ExternalSecret, metadata: {name: shop-tls}}`),
-		"the manifests have no webhook":                            shop,
+		"Deployment/agent may pin it":                              shop + asking + apps.SelfSigned() + apps.Server("agent", apps.TLSMount),
+		"not a webhook's, so its peers may pin it":                 apps.SelfSigned(),
+		"Ingress/shop also asks Issuer/ca": shop + asking + apps.Chain() +
+			apps.Doc(`{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: shop, annotations: {cert-manager.io/issuer: ca}}}`),
+		"which Service/shop makes":      webhook + strings.Replace(shop, "prod}", "prod, annotations: {service.beta.openshift.io/serving-cert-secret-name: shop-tls}}", 1),
+		"the manifests have no webhook": shop,
 		"so it appears to create its own": shop + apps.Doc(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: r},
   rules: [{apiGroups: ["*"], resources: [validatingwebhookconfigurations], verbs: [create]}]}`) + apps.Doc(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding,
   metadata: {name: r}, roleRef: {kind: ClusterRole, name: r}, subjects: [{kind: ServiceAccount, name: default, namespace: prod}]}`),
@@ -208,9 +220,9 @@ func TestSuggestionsAreCommentsThatValidateOnceUncommented(t *testing.T) {
 	if cfg := parse(string(p.Config)); len(cfg.Databases)+len(cfg.Objects) > 0 || len(p.Gaps) != 1 {
 		t.Fatalf("want a gap and only comments:\n%s", p.Config)
 	}
-	cfg := parse(regexp.MustCompile(`(?m)^# (objects:|databases:|  - |    )`).ReplaceAllString(string(p.Config), "$1"))
+	cfg := parse(regexp.MustCompile(`(?m)^# (objects:|hold:|databases:|  - |    )`).ReplaceAllString(string(p.Config), "$1"))
 	want := []string{"shop", "up", "postgres://shop:***@db/shop", "--password=***", "a\n#b: ["}
-	if diff := cmp.Diff(want, cfg.Databases[0].Commands.Upgrade); diff != "" || cfg.Databases[0].Commands.From.Object.Name != "shop" {
+	if diff := cmp.Diff(want, cfg.Databases[0].Commands.Upgrade); diff != "" || cfg.Databases[0].Commands.From.Object.Name != "shop" || cfg.Hold == nil {
 		t.Errorf("%s\n%s", diff, p.Config)
 	}
 	if got := cfg.Objects[0].Ref().String(); got != "carts.shop.example/first" {
@@ -231,9 +243,9 @@ func TestObjectsThatTheWebhookPassesOverAreNotSuggested(t *testing.T) {
 }
 
 func TestOtherNamespacesAreSpeltOut(t *testing.T) {
-	edge := strings.ReplaceAll(apps.Server("shop", apps.TLSMount)+apps.SelfSigned(), "prod", "edge")
+	edge := strings.NewReplacer("prod", "edge", "{name: shop, annotations", "{name: edge, annotations").Replace(shop + apps.SelfSigned() + asking)
 	got := decode(t, string(mustDerive(t, shop+apps.SelfSigned()+asking+edge).Config))
-	want := decode(t, `{certificates: [{secret: shop-tls, dnsNames: [shop.prod.svc]}, {secret: shop-tls, namespace: edge, dnsNames: [shop.edge.svc]}],
+	want := decode(t, `{certificates: [`+issued+`, `+strings.Replace(issued, "[shop.prod.svc]", "[shop.edge.svc], namespace: edge", 1)+`],
   workloads: [{ref: Deployment/shop, namespace: edge}, Deployment/shop]}`)
 	for section := range want {
 		if diff := cmp.Diff(want[section], got[section]); diff != "" {
@@ -243,8 +255,8 @@ func TestOtherNamespacesAreSpeltOut(t *testing.T) {
 }
 
 func TestANameThatNoConfigCouldHoldIsRefused(t *testing.T) {
-	_, err := derive(t, apps.Issuer("self", "selfSigned: {}")+apps.Certificate("shop", "self", `dnsNames: ["$(SERVICE_NAME).svc"]`))
-	if err == nil || !strings.Contains(err.Error(), `"$(service_name).svc" is not a DNS name`) {
+	_, err := derive(t, shop+webhook+strings.ReplaceAll(apps.Certgen("", ""), "host=shop", "host=$(SERVICE)"))
+	if err == nil || !strings.Contains(err.Error(), `"$service" is not a DNS name`) {
 		t.Errorf("got %v", err)
 	}
 }

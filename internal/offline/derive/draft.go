@@ -1,7 +1,9 @@
 package derive
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -18,32 +20,40 @@ type Proposal struct {
 	Config, Values []byte
 	// IsEmpty says that the config does no work.
 	IsEmpty bool
-	// Gaps are what could not be derived, and Guesses the Secrets whose maker the manifests do not show.
-	Gaps, Guesses []*problem.Problem
+	// Gaps are what could not be derived.
+	Gaps []*problem.Problem
+}
+
+// Options say how far Derive goes beyond what the manifests show.
+type Options struct {
+	// Guess adds the Secrets that a webhook's pods appear to serve and that nothing fills, for a person to check.
+	Guess bool
+	// RotationOff is the user's word that no operator fills such a Secret.
+	RotationOff bool
 }
 
 // draft is a config in the making, with the reason for each part.
 type draft struct {
 	*model.Chart
+	Options
 	ca           config.CA
 	caBecause    string
-	rsaBecause   string
 	issuingCA    *model.Certificate
 	certificates []*certificate
 	bySecret     map[ref.Ref]*certificate
 	bundles      []bundle
-	workloads    []workload
+	workloads    []*workload
 	seeds        []seed
 	migrations   []migration
 	switches     []string
 	gaps         []*problem.Problem
-	guesses      []*problem.Problem
 }
 
 type certificate struct {
 	config.Certificate
-	client, clientOnly bool
-	because            string
+	because string
+	// readers are the servers that get the Secret from the API, and not from a volume.
+	readers []*model.Object
 }
 
 type bundle struct {
@@ -55,14 +65,16 @@ type bundle struct {
 type workload struct {
 	ref     ref.Ref
 	secrets []string
+	// unmounted are those that its pod does not name.
+	unmounted []string
 }
 
 // Derive proposes a config.
-func Derive(r *model.Chart) (*Proposal, error) {
-	d := &draft{Chart: r, bySecret: map[ref.Ref]*certificate{}}
+func Derive(chart *model.Chart, options Options) (*Proposal, error) {
+	d := &draft{Chart: chart, Options: options, bySecret: map[ref.Ref]*certificate{}}
 	d.fromCertManager()
 	d.fromCertgen()
-	for _, target := range r.Targets {
+	for _, target := range chart.Targets {
 		d.follow(target)
 	}
 	d.listWorkloads()
@@ -96,16 +108,7 @@ func (c *certificate) addNames(names ...string) {
 	}
 }
 
-func (c *certificate) names() []string { return ServerNames(c.Certificate, "", "cluster.local") }
-
-// ServerNames returns the DNS names and addresses of a certificate, for a Job in the namespace home.
-func ServerNames(c config.Certificate, home, clusterDomain string) []string {
-	names := c.Names(home, clusterDomain)
-	for _, address := range c.IPAddresses {
-		names = append(names, address.String())
-	}
-	return names
-}
+func (c *certificate) names() []string { return model.ServerNames(c.Certificate, "", "cluster.local") }
 
 // adoptCA keeps the CA where a live release has it, unless another has been chosen.
 func (d *draft) adoptCA(secret ref.Ref, because string) bool {
@@ -131,26 +134,22 @@ func (d *draft) leave(object, cause, hint string) {
 }
 
 func (d *draft) listWorkloads() {
-	secrets := map[ref.Ref][]string{}
+	byRef := map[ref.Ref]*workload{}
 	for _, cert := range d.certificates {
-		for _, o := range d.WorkloadsUsing(cert.Ref()) {
-			secrets[o.Ref()] = append(secrets[o.Ref()], "Secret/"+cert.Secret)
+		for _, o := range slices.Concat(d.WorkloadsUsing(cert.Ref()), cert.readers) {
+			w := cmp.Or(byRef[o.Ref()], &workload{ref: o.Ref()})
+			byRef[o.Ref()], w.secrets = w, append(w.secrets, "Secret/"+cert.Secret)
+			if slices.Contains(cert.readers, o) {
+				w.unmounted = append(w.unmounted, cert.Secret)
+			}
 		}
-	}
-	for at, names := range secrets {
-		d.workloads = append(d.workloads, workload{at, names})
 	}
 	// Installers order the manifests differently, and the first workload names the CA.
-	slices.SortFunc(d.workloads, func(a, b workload) int { return strings.Compare(a.ref.String(), b.ref.String()) })
+	d.workloads = slices.SortedFunc(maps.Values(byRef), func(a, b *workload) int { return strings.Compare(a.ref.String(), b.ref.String()) })
 }
 
-// findOtherIssuers looks for what would fight Slipway over a Secret or a caBundle.
+// findOtherIssuers looks for what may fight Slipway over a caBundle.
 func (d *draft) findOtherIssuers() {
-	for _, cert := range d.certificates {
-		for _, r := range Rotators(d.Chart, cert.Ref()) {
-			d.switchOff("%s has %s, so it would overwrite Secret/%s. inject refuses that: find the chart's value for the flag.", r.Workload, r.Setting, cert.Secret)
-		}
-	}
 	called := map[*model.Object]bool{}
 	for _, target := range d.Targets {
 		for _, call := range target.Calls {
@@ -165,8 +164,12 @@ func (d *draft) findOtherIssuers() {
 		case len(called) == 0 && d.writesWebhooks(o):
 			d.leave(o.String(), "it may write webhook configurations, and the manifests hold none, so it appears to create its own",
 				"if it can leave the certificate and the caBundles to others, list them by hand, each with settle")
-		case slices.ContainsFunc(d.workloads, func(w workload) bool { return w.ref == o.Ref() }) && d.writesWebhooks(o):
+		case slices.ContainsFunc(d.workloads, func(w *workload) bool { return w.ref == o.Ref() }) && d.writesWebhooks(o):
 			d.switchOff("%s may write webhook configurations. If it publishes a caBundle, stop that; if it adds webhooks, give their caBundles entry a settle.", o)
 		}
 	}
+}
+
+func (d *draft) writesWebhooks(o *model.Object) bool {
+	return d.MayWrite(o, ref.ValidatingWebhook.Named("", "")) || d.MayWrite(o, ref.MutatingWebhook.Named("", ""))
 }

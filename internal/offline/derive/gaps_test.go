@@ -15,15 +15,23 @@ func wantGap(t *testing.T, manifests, says string) {
 	}
 }
 
-func TestWhatACertificateLosesIsNamed(t *testing.T) {
+func TestACertificateIsReproducedOrItsFieldIsNamed(t *testing.T) {
 	for spec, says := range map[string]string{
-		"secretTemplate: {labels: {a: b}}":                     "leaves out its secretTemplate",
-		"subject: {organizations: [a], countries: [NZ]}":       "leaves out its subject.countries",
-		"usages: [code signing]":                               "it stays with cert-manager: it has the usage code signing",
-		"subject: {organizations: [a]}, usages: [server auth]": "",
-		"secretTemplate: {labels: {}, annotations: null}":      "",
+		"secretTemplate: {labels: {a: b}}":                        "it sets secretTemplate.labels.a",
+		"subject: {organizations: [a], countries: [NZ]}":          "it sets subject.countries",
+		"otherNames: [{oid: 1.2.3, utf8Value: a}]":                "it sets otherNames",
+		"fieldOfTomorrow: 1":                                      "it sets fieldOfTomorrow",
+		"usages: [code signing]":                                  "it has the usage code signing",
+		"privateKey: {size: 8192}":                                "its privateKey is of a kind or size",
+		"subject: {organizations: [a]}, usages: [server auth]":    "",
+		"secretTemplate: {labels: {}, annotations: null}":         "",
+		"keystores: {jks: {create: false}}, duration: 2160h":      "",
+		"privateKey: {algorithm: Ed25519, rotationPolicy: Never}": "",
 	} {
-		wantGap(t, apps.Issuer("self", "selfSigned: {}")+apps.Certificate("shop", "self", apps.ShopName+", "+spec), says)
+		p := mustDerive(t, strings.Replace(apps.Chain(), apps.ShopName, apps.ShopName+", "+spec, 1))
+		if p.IsEmpty != (says != "") || !strings.Contains(prose(p.Config), says) {
+			t.Errorf("%s: want %q, got:\n%s", spec, says, p.Config)
+		}
 	}
 }
 

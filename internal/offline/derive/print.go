@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/config"
+	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/ref"
 )
@@ -28,7 +29,7 @@ func (d *draft) proposal() (*Proposal, error) {
 			return nil, err
 		}
 	}
-	p := &Proposal{[]byte(plain.String()), []byte(values.String()), len(d.certificates) == 0, d.gaps, d.guesses}
+	p := &Proposal{[]byte(plain.String()), []byte(values.String()), len(d.certificates) == 0, d.gaps}
 	if _, err := config.Parse("the derived config", p.Config); err != nil {
 		return nil, problem.From(err).Fix("correct that name in the manifests, or write the config by hand")
 	}
@@ -66,7 +67,15 @@ func (d *draft) print(p *page) error {
 	}
 	for i, w := range d.workloads {
 		p.entry(i, "workloads", "Uses "+strings.Join(w.secrets, " and ")+".")
-		p.line("  - %s", d.reference(p, w.ref))
+		if len(w.unmounted) == 0 {
+			p.line("  - %s", d.reference(p, w.ref))
+			continue
+		}
+		p.line("  - ref: %s", p.text(w.ref.In("").String()))
+		p.indented("    ", func() {
+			p.field("namespace", d.short(w.ref).Namespace)
+			p.list("secrets", w.unmounted)
+		})
 	}
 	if err := d.printSeeds(p); err != nil {
 		return err
@@ -92,10 +101,6 @@ func (d *draft) printCA(p *page, name string) {
 		p.field("secret", cmp.Or(d.ca.Secret, name+"-ca"))
 		p.field("namespace", d.short(d.ca.Ref()).Namespace)
 		p.secretKeys(config.CertificateKeys{Cert: d.ca.SecretKeys.Cert, Key: d.ca.SecretKeys.Key})
-		if d.rsaBecause != "" {
-			p.comment("As " + d.rsaBecause + " asks.")
-			p.field("keyAlgorithm", string(config.RSA2048))
-		}
 	})
 }
 
@@ -105,12 +110,16 @@ func (d *draft) printCertificate(p *page, cert *certificate) {
 		p.field("namespace", d.short(cert.Ref()).Namespace)
 		p.list("services", cert.Services)
 		p.list("dnsNames", cert.DNSNames)
-		p.list("ipAddresses", ServerNames(config.Certificate{IPAddresses: cert.IPAddresses}, "", ""))
-		if cert.clientOnly {
-			p.list("usages", []string{"client"})
-		} else if cert.client {
-			p.list("usages", []string{"server", "client"})
+		p.list("ipAddresses", model.ServerNames(config.Certificate{IPAddresses: cert.IPAddresses}, "", ""))
+		if !slices.Equal(cert.Usages, []config.Usage{config.Server}) {
+			var usages []string
+			for _, usage := range cert.Usages {
+				usages = append(usages, string(usage))
+			}
+			p.list("usages", usages)
 		}
+		p.field("keyAlgorithm", string(cert.KeyAlgorithm))
+		p.field("keyEncoding", string(cert.KeyEncoding))
 		p.field("commonName", cert.CommonName)
 		p.list("organizations", cert.Organizations)
 		p.secretKeys(cert.SecretKeys)
@@ -178,6 +187,7 @@ func (d *draft) printMigrations(p *page) {
 	p.comment("A suggestion, to replace " + strings.Join(jobs, ", ") + ". Switch those off, list the workload under workloads, and " +
 		"check the commands. Without a status command, upgrade runs every time and init cannot be used.")
 	p.indented("# ", func() {
+		p.line("hold: {configMap: %s-slipway-hold}", Name(d.Chart, nil))
 		p.line("databases:")
 		for i, m := range d.migrations {
 			p.line("  - name: db%d", i+1)

@@ -1,7 +1,6 @@
 package derive
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -92,21 +91,10 @@ func (m migration) commands() map[string][]string {
 	return commands
 }
 
-var password = regexp.MustCompile(`(://[^:/@\s]*:)[^@\s]+@|(?i:(password=))\S+`)
-
-// commandOf returns the command of a Job's first container, without passwords, since a config gets committed.
+// commandOf returns the command of a migration without its passwords, since a config gets committed.
 func commandOf(job *model.Object) []string {
-	if len(job.Pod.Spec.Containers) == 0 {
-		return nil
-	}
-	c := job.Pod.Spec.Containers[0]
-	argv := slices.Concat(c.Command, c.Args)
-	for i, arg := range argv {
-		argv[i] = password.ReplaceAllStringFunc(arg, func(secret string) string {
-			return password.ReplaceAllString(secret, "$1$2") + "***" + secret[len(strings.TrimSuffix(secret, "@")):]
-		})
-	}
-	return argv
+	migrator, _ := job.Migrator()
+	return guess.WithoutPasswords(guess.Argv(migrator.Container))
 }
 
 // Body returns an object as an entry of objects holds it: in YAML that every version reads

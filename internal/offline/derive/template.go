@@ -34,8 +34,14 @@ func (d *draft) fromTemplate(leaf model.KeyPair) {
 		for _, address := range pair.Cert.IPAddresses {
 			cert.addNames(address.String())
 		}
-		cert.SecretKeys, cert.client, cert.clientOnly = pair.Keys, len(family) > 1, len(cert.names()) == 0
-		if cert.clientOnly || pair.Secret != leaf.Secret {
+		cert.SecretKeys = pair.Keys
+		// Sprig allows both usages. A webhook's only certificate needs one, and is then rotated with fewer restarts.
+		if len(cert.names()) == 0 {
+			cert.Usages = []config.Usage{config.Client}
+		} else if len(family) > 1 {
+			cert.Usages = []config.Usage{config.Server, config.Client}
+		}
+		if len(cert.names()) == 0 || pair.Secret != leaf.Secret {
 			cert.CommonName = pair.Cert.Subject.CommonName
 		}
 		d.switchOff("A template generates the keys in %s, and the caBundles that go with them. inject removes them.", pair.Secret)

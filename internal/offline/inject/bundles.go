@@ -6,7 +6,6 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/slipway-k8s/slipway/internal/config"
-	"github.com/slipway-k8s/slipway/internal/offline/derive"
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
 	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/problem"
@@ -18,15 +17,14 @@ import (
 func (e *editor) removeBundles() {
 	listed := map[*model.Object]bool{}
 	for _, t := range e.Targets {
-		switch isListed := slices.ContainsFunc(e.config.CABundles, func(b config.CABundle) bool { return b.Ref() == t.Ref }); {
-		case !isListed:
+		switch {
+		case !e.publishes(t):
 			e.refuseIfStranded(t)
 		case !t.Nested:
 			listed[t.Object] = true
 			e.edit(t.Object, "removed what stood in for the caBundle", func(root *yaml.Node) bool { return e.clearBundles(t, root) })
 		case t.Object.Is("", "ConfigMap"):
-			e.warn(problem.Invalid(t.Ref.String(), "its manifest, in %s, keeps the annotation %s", t.Object, model.InjectFrom).
-				Fix("where cert-manager is installed the run refuses that: switch the chart's cert-manager support off"))
+			e.edit(t.Object, "removed cert-manager's annotation from "+t.Ref.String(), func(root *yaml.Node) bool { return e.clearNested(t, root) })
 		}
 	}
 	for _, o := range e.Objects {
@@ -37,16 +35,23 @@ func (e *editor) removeBundles() {
 	for _, b := range e.config.CABundles {
 		for _, o := range e.Named(e.Resolve(b.Ref())) {
 			if b.Object.Resource == ref.ConfigMap {
+				if o.Data[b.Key] != "" {
+					e.needsConsentToWipe(o, "its key "+b.Key+" holds a value")
+				}
 				e.edit(o, "removed "+b.Key, func(root *yaml.Node) bool { return deleteWithParent(root, "data", b.Key) })
 			}
 		}
 	}
 }
 
+func (e *editor) publishes(t model.Target) bool {
+	return slices.ContainsFunc(e.config.CABundles, func(b config.CABundle) bool { return b.Ref() == t.Ref })
+}
+
 // certificateFor returns the config's certificate for a server, if it has one.
 func (e *editor) certificateFor(call manifest.Call) *config.Certificate {
 	for i, cert := range e.config.Certificates {
-		if cert.Allows(config.Server) && model.Covers(derive.ServerNames(cert, e.Home, e.config.ClusterDomain), call.Host()) {
+		if cert.Allows(config.Server) && model.Covers(model.ServerNames(cert, e.Home, e.config.ClusterDomain), call.Host()) {
 			return &e.config.Certificates[i]
 		}
 	}
@@ -86,9 +91,36 @@ func (e *editor) clearBundles(t model.Target, root *yaml.Node) (changed bool) {
 		}
 	}
 	for i, call := range t.Calls[:min(len(t.Calls), len(clients))] {
-		if e.certificateFor(call) != nil {
+		if cert := e.certificateFor(call); cert != nil {
+			// Consent to the removal of a template's Secret covers the bundle that goes with it.
+			if maker := e.reissued[e.Resolve(cert.Ref())]; call.Bundle == manifest.Filled && (maker == nil || maker.Secret == nil) {
+				e.needsConsentToWipe(t.Object, "its caBundle holds a certificate")
+			}
 			changed = yamldoc.Delete(clients[i], "caBundle") || changed
 			changed = call.Insecure && yamldoc.Delete(clients[i], "insecureSkipTLSVerify") || changed
+		}
+	}
+	return changed
+}
+
+// clearNested edits a target whose manifest is a ConfigMap's text.
+func (e *editor) clearNested(t model.Target, configMap *yaml.Node) (changed bool) {
+	for _, entry := range yamldoc.Entries(yamldoc.Get(configMap, "data")) {
+		documents, _ := manifest.ParseDocuments(manifest.File{}, []byte(entry.Value.Value)) // other text holds no target
+		pieces, isEdited := make([]piece, len(documents)), false
+		for i, d := range documents {
+			pieces[i].text = d.Text
+			if len(d.Objects) != 1 || d.HasOthers || d.Objects[0].Kind != t.Ref.Resource.Kind || d.Objects[0].Name != t.Ref.Name {
+				continue
+			}
+			root := yamldoc.Copy(d.Objects[0].Node)
+			hadBundle, hadAnnotation := e.clearBundles(t, root), e.clearAnnotations(root, true)
+			if text, err := yamldoc.Encode(root); err == nil && (hadBundle || hadAnnotation) {
+				pieces[i].text, isEdited = text, true
+			}
+		}
+		if isEdited {
+			entry.Value.Value, entry.Value.Style, changed = string(join(pieces)), yaml.LiteralStyle, true
 		}
 	}
 	return changed

@@ -3,13 +3,16 @@ package inject
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-k8s/slipway/internal/config"
+	"github.com/slipway-k8s/slipway/internal/offline/derive"
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/test/apps"
 	"github.com/slipway-k8s/slipway/internal/test/testenv"
 )
@@ -41,15 +44,14 @@ func try(manifests string, options Options) (*Result, error) {
 	return Inject(documents, options)
 }
 
-// inject also checks that a second injection changes nothing, with the same options and without the config.
+// inject also checks that a second injection changes nothing, with the same options and with none.
 func inject(t *testing.T, manifests string, options Options) *Result {
 	t.Helper()
 	result, err := try(manifests, options)
 	if err != nil {
 		t.Fatalf("%v\n%s\n%s", err, options.Config, manifests)
 	}
-	bare := options
-	bare.Config = nil
+	bare := Options{Image: options.Image}
 	for _, options := range []Options{options, bare} {
 		again, err := try(string(result.Manifests), options)
 		if err != nil {
@@ -118,4 +120,28 @@ func (r *Result) says() (text string) {
 		text += w.Error() + "; " + w.Hint + "\n"
 	}
 	return text
+}
+
+func fixture(t *testing.T, name string) string {
+	t.Helper()
+	text, err := os.ReadFile("testdata/" + name + ".yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+// ownTrust is a config's sections for the fixture operator-rotates.
+const ownTrust = `ca: {secret: ca}, certificates: [{secret: hook-tls, services: [hook]}], caBundles: [ValidatingWebhookConfiguration/hook]`
+
+// guessedConfig is what init prints.
+func guessedConfig(t *testing.T, manifests string) []byte {
+	t.Helper()
+	documents, _ := manifest.ParseDocuments(manifest.File{}, []byte(manifests))
+	in, _ := readInput(documents)
+	proposal, err := derive.Derive(model.Rendered(in.objects, ""), derive.Options{Guess: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return proposal.Config
 }

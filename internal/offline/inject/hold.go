@@ -1,6 +1,7 @@
 package inject
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -35,16 +36,15 @@ func (e *editor) workloads(passes func(config.Workload, *model.Object) bool) (al
 	})
 }
 
-func (e *editor) heldWorkloads() []*model.Object {
-	return e.workloads(func(entry config.Workload, o *model.Object) bool {
-		return e.config.Hold != nil && e.config.CanBeHeld(entry, o.Ref(), e.Home)
-	})
+func (e *editor) canBeHeld() []*model.Object {
+	return e.workloads(func(entry config.Workload, o *model.Object) bool { return e.config.CanBeHeld(entry, o.Ref(), e.Home) })
 }
 
 // hold gives the held workloads their init container. After an earlier injection, it takes it from the others.
-func (e *editor) hold(j *job, wasInjected bool) {
-	held := e.heldWorkloads()
+func (e *editor) hold(j *job) {
+	var held []*model.Object
 	if h := e.config.Hold; h != nil {
+		held = e.canBeHeld()
 		if j.holdKey = h.Key; h.Key == "" {
 			j.holdKey = e.deriveKey(j, held)
 		}
@@ -58,10 +58,10 @@ func (e *editor) hold(j *job, wasInjected bool) {
 		}
 		switch have := o.Pod.Spec.InitContainers; {
 		case slices.Contains(held, o):
-			if want := e.holder(j); len(have) == 0 || !equality.Semantic.DeepEqual(have[0], want) {
+			if want := e.holder(j, o); len(have) == 0 || !equality.Semantic.DeepEqual(have[0], want) {
 				e.edit(o, "held until the key "+j.holdKey+" opens", func(root *goyaml.Node) bool { return setHolder(root, &want) })
 			}
-		case wasInjected && slices.ContainsFunc(have, func(c corev1.Container) bool { return c.Name == holdContainer }):
+		case e.earlier.config != nil && slices.ContainsFunc(have, func(c corev1.Container) bool { return c.Name == holdContainer }):
 			e.edit(o, "no longer held", func(root *goyaml.Node) bool { return setHolder(root, nil) })
 		}
 	}
@@ -78,29 +78,18 @@ func (e *editor) deriveKey(j *job, held []*model.Object) string {
 		Sources   []string          `json:"sources,omitempty"`
 	}
 	_ = yaml.Unmarshal(j.configText, &inputs) // it has been parsed, and other keys are ignored
-	inputs.Sources = []string{j.MigrationsConfigMap, j.MigrationsImage}
+	inputs.Sources = []string{j.Migrations.ConfigMap, j.Migrations.Image}
 	if j.migrations != nil {
 		inputs.Files = j.migrations.Data
 		// kustomize puts a file there if it is not UTF-8.
 		inputs.Binary = yamldoc.Decode[struct{ BinaryData map[string]string }](j.migrations.Node).BinaryData
 	}
-	var froms []*config.From
 	for _, db := range e.config.Databases {
-		if db.Commands != nil && db.Commands.From != nil {
-			froms = append(froms, db.Commands.From)
-		} else if db.Commands != nil || j.MigrationsConfigMap+j.MigrationsImage == "" {
-			inputs.Sources = append(inputs.Sources, j.Image)
+		if kit.Value(db.Commands).From == nil && (db.Commands != nil || j.Migrations.ConfigMap+j.Migrations.Image == "") {
+			inputs.Sources = append(inputs.Sources, j.image)
 		}
 	}
-	for _, task := range e.config.Tasks {
-		froms = append(froms, task.From)
-	}
-	for _, from := range froms {
-		if from != nil {
-			held = append(slices.Clip(held), e.Named(e.Resolve(from.Ref()))...)
-		}
-	}
-	for _, o := range held {
+	for _, o := range slices.Concat(held, e.clonedWorkloads()) {
 		for _, c := range o.Pod.Containers() {
 			if c.Name != holdContainer {
 				inputs.Sources = append(inputs.Sources, c.Image)
@@ -113,15 +102,18 @@ func (e *editor) deriveKey(j *job, held []*model.Object) string {
 	return digest(text)[:16]
 }
 
-func (e *editor) holder(j *job) corev1.Container {
-	c := newContainer(holdContainer, j.Image)
-	if j.HoldImage != "" {
-		c.Image = j.HoldImage
-	}
+func (e *editor) holder(j *job, workload *model.Object) corev1.Container {
 	key := &corev1.ConfigMapKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: e.config.Hold.ConfigMap}, Key: j.holdKey}
-	c.Args, c.Env = []string{"version"}, []corev1.EnvVar{{Name: "SLIPWAY_HOLD", ValueFrom: &corev1.EnvVarSource{ConfigMapKeyRef: key}}}
-	c.Resources, c.TerminationMessagePolicy = requests("10m", "32Mi"), ""
-	c.SecurityContext.RunAsNonRoot, c.SecurityContext.SeccompProfile = new(true), runtimeDefault()
+	c := corev1.Container{
+		Name: holdContainer, Image: cmp.Or(j.HoldContainer.Image, j.image), ImagePullPolicy: j.Image.PullPolicy, Args: []string{"version"},
+		Env:             []corev1.EnvVar{{Name: "SLIPWAY_HOLD", ValueFrom: &corev1.EnvVarSource{ConfigMapKeyRef: key}}},
+		SecurityContext: j.HoldContainer.SecurityContext.DeepCopy(), Resources: j.HoldContainer.Resources,
+	}
+	// The kubelet would refuse runAsNonRoot beside the root that the container inherits.
+	user := kit.Value(workload.Pod.Spec.SecurityContext).RunAsUser
+	if own := c.SecurityContext; user != nil && *user == 0 && own != nil && own.RunAsUser == nil {
+		own.RunAsUser = new(int64(65532))
+	}
 	return c
 }
 

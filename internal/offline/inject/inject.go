@@ -2,6 +2,7 @@
 package inject
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -18,8 +19,9 @@ import (
 // Result is the new manifests, and what a person should know about them.
 type Result struct {
 	Manifests []byte
-	Changes   []Change
-	Warnings  []*problem.Problem
+	// Changes is empty if there was nothing to do. Manifests are then the input.
+	Changes  []Change
+	Warnings []*problem.Problem
 }
 
 // Change is something that was done to the manifests.
@@ -28,7 +30,9 @@ type Change struct{ Object, Action, Reason string }
 // editor gathers removals and edits. The objects themselves keep their nodes.
 type editor struct {
 	*model.Chart
+	input
 	Result
+	options  Options
 	config   *config.Config
 	removed  map[*model.Object]bool
 	edited   map[*model.Object]*yaml.Node
@@ -42,40 +46,66 @@ func Inject(documents []manifest.Document, options Options) (*Result, error) {
 	if err := options.Check(); err != nil {
 		return nil, err
 	}
-	in, err := readInput(documents, options.Namespace)
+	in, err := readInput(documents)
 	if err != nil {
 		return nil, err
 	}
-	e := &editor{Chart: in.release, removed: map[*model.Object]bool{}, edited: map[*model.Object]*yaml.Node{}, reissued: map[ref.Ref]*model.Object{}}
-	text, err := e.loadConfig(options, in.earlierConfig)
+	e := &editor{
+		Chart: model.Rendered(in.objects, cmp.Or(options.Namespace, in.earlier.namespace)), input: in, options: options,
+		removed: map[*model.Object]bool{}, edited: map[*model.Object]*yaml.Node{}, reissued: map[ref.Ref]*model.Object{},
+	}
+	j := &job{image: options.Image}
+	if j.overrides, err = options.over(in.earlier.overrides); err == nil {
+		j.values, err = j.overrides.values()
+	}
 	if err != nil {
 		return nil, err
 	}
+	name, text, err := e.chooseConfig()
+	switch {
+	case err != nil:
+	case text == nil:
+		err = e.passThrough(documents)
+	case e.chart != nil:
+		err = problem.Invalid(e.chart.String(), "the manifests already hold Slipway's chart").
+			Fix("configure it through the chart's values, and leave inject out")
+	case e.Home == "":
+		err = problem.Invalid("", "the manifests do not say which namespace they are for").Fix("name it with -n NAMESPACE")
+	default:
+		if err = e.loadConfig(j, name, text); err == nil {
+			err = e.rewrite(documents, j)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &e.Result, nil
+}
 
+func (e *editor) rewrite(documents []manifest.Document, j *job) error {
+	e.refuseOperators()
 	e.removeCertManager()
 	e.removeCertgen()
 	e.removeKeys()
 	e.removeBundles()
 	e.warnOfHooks()
-	job := e.newJob(options, text)
-	e.hold(job, in.earlierConfig != nil)
-	if err := errors.Join(e.refusals...); err != nil {
-		return nil, err
+	if err := e.fit(j); err != nil {
+		return err
 	}
-
+	e.hold(j)
+	if err := errors.Join(e.refusals...); err != nil {
+		return err
+	}
 	before, after, err := e.render(documents)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	added, err := e.add(job, slices.Concat(before, after))
+	added, err := e.add(j, slices.Concat(before, after))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	e.Manifests = slices.Concat(before, added, after)
-	if err := e.lint(in.objects); err != nil {
-		return nil, err
-	}
-	return &e.Result, nil
+	return e.checkOutput()
 }
 
 func (e *editor) remove(o *model.Object, reason string) {

@@ -11,6 +11,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/test/apps"
 	"github.com/slipway-k8s/slipway/internal/test/testenv"
@@ -27,6 +28,10 @@ func TestWhatTheConfigReplacesIsRemoved(t *testing.T) {
 	trustMap := func(data string) string {
 		return apps.Doc(`{apiVersion: v1, kind: ConfigMap, metadata: {name: trust, namespace: prod}, data: {%s}}`, data)
 	}
+	guessed, allowed := with(trust), with(trust)
+	allowed.AllowRemoval = []string{"Secret/shop-tls"}
+	random := with("secrets: [{secret: db, generate: {password: {}}}]")
+	random.AllowRemoval = []string{"secret/db"}
 	const keep = "kubectl -n prod annotate secrets/shop-tls --overwrite --field-manager=keep helm.sh/resource-policy=keep"
 	for name, c := range map[string]struct {
 		before, after string
@@ -42,13 +47,13 @@ func TestWhatTheConfigReplacesIsRemoved(t *testing.T) {
 		"certgen's shared account":  {before: shop + webhook + certgen + cron, after: shop + webhook + cron + account},
 		"certgen's failure policy":  {before: shop + webhook + "    failurePolicy: Ignore\n" + apps.Certgen("", "--patch-failure-policy=Fail"), after: shop + webhook + "    failurePolicy: Fail\n"},
 		"certgen's APIService":      {before: shop + webhook + apps.APIService("", "insecureSkipTLSVerify: true") + apps.Certgen("", "--apiservice-name=v1.api.shop.example"), after: shop + webhook + apps.APIService("", "")},
-		"a template's keys":         {before: shop + apps.Secret("shop-tls", ca.Sign("shop", "shop.prod.svc").Data()) + apps.Webhook("", "caBundle: "+ca.Cert), after: shop + webhook, says: keep},
-		"placeholders":              {before: shop + apps.Secret("shop-tls", `data: {tls.crt: ""}`) + apps.Webhook("cert-manager.io/inject-ca-from: none", "caBundle: null"), after: shop + webhook, says: keep},
-		"null data":                 {before: shop + webhook + apps.Secret("shop-tls", "data: null"), after: shop + webhook, says: keep},
-		"a Secret with no data":     {before: shop + webhook + apps.Secret("shop-tls", ""), after: shop + webhook + apps.Secret("shop-tls", ""), says: "it is a guess"},
-		"placeholders among others": {before: shop + webhook + apps.Secret("shop-tls", `stringData: {tls.crt: "", user: shop}`), after: shop + webhook + apps.Secret("shop-tls", "stringData: {user: shop}")},
-		"another server's bundle":   {before: shop + apps.Webhook("", "caBundle: Cg==") + foreign, after: shop + webhook + foreign},
-		"a random value":            {shop + apps.Secret("db", "stringData: {password: x7kfq}"), shop, with("secrets: [{secret: db, generate: {password: {}}}]"), "annotate secrets/db"},
+		"a template's keys":         {before: shop + apps.Secret("shop-tls", ca.Sign("shop", "shop.prod.svc").Data()) + apps.Webhook("", "caBundle: "+ca.Cert), after: shop + webhook, options: Options{AllowRemoval: allowed.AllowRemoval}},
+		"placeholders":              {before: shop + apps.Secret("shop-tls", `data: {tls.crt: ""}`) + apps.Webhook("cert-manager.io/inject-ca-from: none", "caBundle: null"), after: shop + webhook, options: guessed, says: keep},
+		"null data":                 {before: shop + webhook + apps.Secret("shop-tls", "data: null"), after: shop + webhook, options: allowed},
+		"a Secret with no data":     {before: shop + webhook + apps.Secret("shop-tls", ""), after: shop + webhook + apps.Secret("shop-tls", ""), options: guessed},
+		"placeholders among others": {before: shop + webhook + apps.Secret("shop-tls", `stringData: {tls.crt: "", user: shop}`), after: shop + webhook + apps.Secret("shop-tls", "stringData: {user: shop}"), options: guessed},
+		"another server's bundle":   {before: shop + apps.Webhook("", "caBundle: Cg==") + foreign, after: shop + webhook + foreign, options: guessed},
+		"a random value":            {shop + apps.Secret("db", "stringData: {password: x7kfq}"), shop, random, ""},
 		"a ConfigMap's bundle":      {shop + trustMap("ca.crt: '', a: b"), shop + trustMap("a: b"), with("ca: {secret: ca}, caBundles: [ConfigMap/trust]"), ""},
 		"a guarded object stays":    {before: kubebuilder + apps.Cart(""), after: shop + webhook + apps.Cart(""), says: "list it under objects"},
 		"a hook for uninstalling": {
@@ -80,25 +85,35 @@ func TestWhatCannotBeMadeSafeIsRefused(t *testing.T) {
 		manifests string
 		options   Options
 	}{
-		"Certificate/shop: it and the config both write":        {shop + webhook + apps.Certificate("shop", "acme", apps.ShopName), with(trust)},
-		"ExternalSecret/shop-tls: it and the config both write": {shop + webhook + apps.Doc(`{apiVersion: external-secrets.io/v1, kind: ExternalSecret, metadata: {name: shop-tls}}`), with(trust)},
-		"shop: its caBundle comes from Certificate/shop":        {kubebuilder, with(noBundle)},
-		"shop: its caBundle comes from Job/certgen-post":        {shop + webhook + apps.Certgen("", ""), with(noBundle)},
-		"shop: its caBundle comes from Secret/shop-tls":         {shop + apps.Secret("shop-tls", leaf.Data()) + apps.Webhook("", "caBundle: "+ca.Cert), with(noBundle)},
-		"Deployment/shop: it has --disable-cert-rotation=false": {manifests: apps.Server("shop", "args: [--disable-cert-rotation=false], "+apps.TLSMount) + webhook},
-		"Secret/db: it holds password, which the config fills":  {shop + apps.Secret("db", "stringData: {password: x7kfq, user: shop}"), with("secrets: [{secret: db, generate: {password: {}}}]")},
-		"Secret/db: its values would move into the config":      {shop + apps.Secret("db", "data: {a: Yg==}"), with("objects: [{resource: Secret, manifest: {apiVersion: v1, kind: Secret, metadata: {name: db}}}]")},
-		"Secret/ca: it has a validity under 5y":                 {shop, with("ca: {secret: ca, validity: 1y}")},
-		"(slipway-wrong-wave)":                                  {manifests: shop + apps.Webhook(`argocd.argoproj.io/sync-wave: "1"`, "")},
-		"no config can be derived":                              {manifests: shop},
-		"do not say which namespace":                            {strings.ReplaceAll(shop, ", namespace: prod", ""), with("ca: {secret: ca}")},
-		"ServiceAccount/shop-slipway: the manifests already":    {manifests: kubebuilder + apps.Doc(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: shop-slipway}}`)},
-		"already hold Slipway's chart":                          {manifests: strings.ReplaceAll(injected("a"), injectedAnnotation, "other")},
-		"two injected applications":                             {manifests: injected("a") + injected("b")},
-		"this is a kustomization":                               {manifests: kubebuilder + apps.Doc(`{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization}`)},
-		`config:1: unknown key "certificate"`:                   {shop, with("certificate: []")},
-		`--name: "Shop" is not a valid name`:                    {kubebuilder, Options{Name: "Shop"}},
-		`--renewal: "daily" is not a cron schedule`:             {kubebuilder, Options{Renewal: "daily"}},
+		"Certificate/shop: it and the config both write":           {shop + webhook + apps.Certificate("shop", "acme", apps.ShopName), with(trust)},
+		"ExternalSecret/shop-tls: it and the config both write":    {shop + webhook + apps.Doc(`{apiVersion: external-secrets.io/v1, kind: ExternalSecret, metadata: {name: shop-tls}}`), with(trust)},
+		"shop: its caBundle comes from Certificate/shop":           {kubebuilder, with(noBundle)},
+		"shop: its caBundle comes from Job/certgen-post":           {shop + webhook + apps.Certgen("", ""), with(noBundle)},
+		"shop: its caBundle comes from Secret/shop-tls":            {shop + apps.Secret("shop-tls", leaf.Data()) + apps.Webhook("", "caBundle: "+ca.Cert), with(noBundle)},
+		"Deployment/hook: it may write Secret/hook-tls":            {fixture(t, "operator-rotates"), with(ownTrust)},
+		"it may write ValidatingWebhookConfiguration/hook":         {strings.Replace(fixture(t, "operator-rotates"), "[secrets]", "[pods]", 1), with(ownTrust)},
+		"(ca-bundle-never-set)":                                    {manifests: fixture(t, "stale-namespace")},
+		"(ca-bundle-two-writers)":                                  {manifests: fixture(t, "openshift-annotation")},
+		"(certificate-lacks-name)":                                 {kubebuilder, with(strings.Replace(trust, "services: [shop]", "dnsNames: [other]", 1))},
+		"Certificate/peer: it and the config both write":           {fixture(t, "cluster-issuer"), with("ca: {secret: ca}, certificates: [{secret: peer-tls, services: [peer]}]")},
+		"Secret/db: it holds password, which the config fills, so": {shop + apps.Secret("db", "stringData: {password: x7kfq}"), with("secrets: [{secret: db, generate: {password: {}}}]")},
+		"Secret/shop-tls: it holds tls.crt, tls.key":               {manifests: shop + apps.Secret("shop-tls", leaf.Data()) + apps.Webhook("", "caBundle: "+ca.Cert)},
+		"Secret/shop-tls: the config fills it":                     {shop + webhook + apps.Secret("shop-tls", "data: {}"), with(trust)},
+		"shop: its caBundle holds a certificate":                   {shop + apps.Webhook("", "caBundle: "+ca.Cert), with(trust)},
+		"Cart/first: the config creates it":                        {kubebuilder + apps.Cart(""), with(trust + ", objects: [{resource: carts.shop.example, manifest: {apiVersion: shop.example/v1, kind: Cart, metadata: {name: first}}}]")},
+		"ConfigMap/trust: its key ca.crt holds a value":            {shop + apps.Doc(`{apiVersion: v1, kind: ConfigMap, metadata: {name: trust}, data: {ca.crt: ours}}`), with("ca: {secret: ca}, caBundles: [ConfigMap/trust]")},
+		`values: unknown field "toleration"`:                       {kubebuilder, Options{ValuesName: "values", Values: []byte("toleration: []")}},
+		"Secret/db: it holds password, which the config fills":     {shop + apps.Secret("db", "stringData: {password: x7kfq, user: shop}"), with("secrets: [{secret: db, generate: {password: {}}}]")},
+		"Secret/db: its values would move into the config":         {shop + apps.Secret("db", "data: {a: Yg==}"), with("objects: [{resource: Secret, manifest: {apiVersion: v1, kind: Secret, metadata: {name: db}}}]")},
+		"(slipway-wrong-wave)":                                     {shop + apps.Webhook(`argocd.argoproj.io/sync-wave: "1"`, ""), with(trust)},
+		"do not say which namespace":                               {strings.ReplaceAll(shop, ", namespace: prod", ""), with("ca: {secret: ca}")},
+		"ServiceAccount/shop-slipway: the manifests already":       {manifests: kubebuilder + apps.Doc(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: shop-slipway}}`)},
+		"already hold Slipway's chart":                             {strings.ReplaceAll(injected("a"), injectedAnnotation, "other"), with(trust)},
+		"two injected applications":                                {manifests: injected("a") + injected("b")},
+		"this is a kustomization":                                  {manifests: kubebuilder + apps.Doc(`{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization}`)},
+		`config:1: unknown key "certificate"`:                      {shop, with("certificate: []")},
+		`--name: "Shop" is not a valid name`:                       {kubebuilder, Options{Name: "Shop"}},
+		`--renewal: "daily" is not a cron schedule`:                {kubebuilder, Options{Renewal: "daily"}},
 	} {
 		t.Run(says, func(t *testing.T) {
 			result, err := try(c.manifests, c.options)
@@ -151,7 +166,7 @@ func TestJobIsNamedAfterEverythingElse(t *testing.T) {
 		inject(t, kubebuilder, Options{Image: "example.com/slipway:2"}),
 	} {
 		job := result.job(t)
-		if names[job.GetName()] || !regexp.MustCompile(`^shop-slipway-d0[0-9a-f]{10}$`).MatchString(job.GetName()) || len(job.GetAnnotations()) != 1 {
+		if names[job.GetName()] || !regexp.MustCompile(`^shop-slipway-d0[0-9a-f]{10}$`).MatchString(job.GetName()) || len(job.GetAnnotations()) != 2 {
 			t.Errorf("want a new name and no hook, got %s with %v", job.GetName(), job.GetAnnotations())
 		}
 		names[job.GetName()] = true
@@ -166,7 +181,7 @@ func TestJobIsNamedAfterEverythingElse(t *testing.T) {
 func TestEachRenderOfATemplatesCAGivesTheSameBytes(t *testing.T) {
 	render := func() string {
 		ca := apps.NewCA()
-		return string(inject(t, shop+apps.Secret("shop-tls", ca.Sign("shop", "shop.prod.svc").Data())+apps.Webhook("", "caBundle: "+ca.Cert), Options{}).Manifests)
+		return string(inject(t, shop+apps.Secret("shop-tls", ca.Sign("shop", "shop.prod.svc").Data())+apps.Webhook("", "caBundle: "+ca.Cert), Options{AllowRemoval: []string{"Secret/shop-tls"}}).Manifests)
 	}
 	if diff := cmp.Diff(render(), render()); diff != "" {
 		t.Error(diff)
@@ -175,12 +190,12 @@ func TestEachRenderOfATemplatesCAGivesTheSameBytes(t *testing.T) {
 
 func TestJobComesAfterTheWorkloadsAndBeforeTheWebhooksInTheirWave(t *testing.T) {
 	const wave = `argocd.argoproj.io/sync-wave: "3"`
-	result := inject(t, strings.Replace(shop, "labels:", "annotations: {"+wave+"}, labels:", 1)+apps.Webhook(wave, ""), Options{})
+	result := inject(t, strings.Replace(shop, "labels:", "annotations: {"+wave+"}, labels:", 1)+apps.Webhook(wave, ""), with(trust))
 	text := string(result.Manifests)
 	if job := strings.Index(text, "kind: Job"); job < strings.Index(text, "kind: Deployment") || job > strings.Index(text, "kind: Validating") {
 		t.Errorf("got:\n%s", text)
 	}
-	if got := result.job(t).GetAnnotations()[argoWave]; got != "3" {
+	if got := result.job(t).GetAnnotations()[model.ArgoWave]; got != "3" {
 		t.Errorf("the Job's wave is %q", got)
 	}
 }
@@ -190,13 +205,11 @@ func TestListedObjectMovesIntoTheConfig(t *testing.T) {
 		return with(trust + ", objects: [{resource: carts.shop.example, manifest: {apiVersion: shop.example/v1, kind: Cart, metadata: {name: first}" + more + "}}]")
 	}
 	for want, options := range map[string]Options{`"spec":{"code":"010","open":true}`: entry(""), `"spec":{"own":1}`: entry(", spec: {own: 1}")} {
+		options.AllowRemoval = []string{"Cart/first"}
 		result := inject(t, kubebuilder+apps.Cart(""), options)
 		all := parse(t, string(result.Manifests))
 		if all["Cart/prod/first"] != nil || !strings.Contains(string(all.config(t).Objects[0].Manifest.JSON), want) {
 			t.Errorf("want %s in the config alone, got:\n%s", want, result.Manifests)
-		}
-		if !strings.Contains(result.says(), "kubectl -n prod annotate carts.shop.example/first") {
-			t.Errorf("no step keeps the live object:\n%s", result.says())
 		}
 	}
 }

@@ -1,164 +1,104 @@
 package inject
 
 import (
-	"cmp"
-	"errors"
 	"slices"
 
-	"go.yaml.in/yaml/v4"
+	batchv1 "k8s.io/api/batch/v1"
 
-	"github.com/slipway-k8s/slipway/internal/config"
-	"github.com/slipway-k8s/slipway/internal/offline/derive"
+	"github.com/slipway-k8s/slipway/internal/offline/kit"
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
-	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/problem"
-	"github.com/slipway-k8s/slipway/internal/ref"
 	"github.com/slipway-k8s/slipway/internal/yamldoc"
 )
 
 const (
 	// injectedAnnotation marks the objects that inject adds, so that it can replace them.
 	injectedAnnotation = "slipway/injected"
-	configKey          = "slipway.yaml"
+	// valuesAnnotation keeps the overrides. It is on the Job, whose pod holds all that they do.
+	valuesAnnotation = "slipway/values"
+	configKey        = "slipway.yaml"
 )
 
-// input is the application's objects, apart from those of an earlier injection.
+// input parts the application's objects from Slipway's.
 type input struct {
-	release *model.Chart
-	// objects are those of the release, as they were read.
-	objects       []*manifest.Object
-	earlierConfig []byte
+	objects []*manifest.Object
+	// chart is the config's ConfigMap, if the application has Slipway's chart.
+	chart   *manifest.Object
+	earlier injection
 }
 
-func readInput(documents []manifest.Document, namespace string) (in input, err error) {
+// injection is what an earlier one was given.
+type injection struct {
+	namespace, name string
+	config          []byte
+	overrides       overrides
+}
+
+func readInput(documents []manifest.Document) (in input, err error) {
+	var injected []*manifest.Object
 	for _, document := range documents {
 		for _, o := range document.Objects {
 			text, isConfig := o.Data[configKey]
 			isConfig = isConfig && o.Is("", "ConfigMap") && o.Labels[nameLabel] == "slipway"
-			switch injected := o.Annotations[injectedAnnotation] != ""; {
+			switch {
 			case o.Kustomize != nil:
 				return in, problem.Invalid(o.Source.File.Name, "this is a kustomization, not rendered manifests").
 					Fix("render it first: kustomize build FOLDER | slipway inject")
-			case isConfig && !injected:
-				return in, problem.Invalid(o.String(), "the manifests already hold Slipway's chart").Fix("configure it through the chart's values, and leave inject out")
-			case isConfig && in.earlierConfig != nil:
-				return in, problem.Invalid(o.String(), "the manifests hold two injected applications").Fix("inject each by itself, and join the results")
-			case isConfig:
-				in.earlierConfig, namespace = []byte(text), cmp.Or(namespace, o.Namespace)
-			case !injected:
+			case o.Annotations[injectedAnnotation] == "":
 				in.objects = append(in.objects, o)
+				if isConfig {
+					in.chart = o
+				}
+			case !isConfig:
+				injected = append(injected, o)
+			case in.earlier.config != nil:
+				return in, problem.Invalid(o.String(), "the manifests hold two injected applications").
+					Fix("inject each by itself, and join the results")
+			default:
+				in.earlier = injection{namespace: o.Namespace, name: o.Labels[instanceLabel], config: []byte(text)}
 			}
 		}
 	}
-	if in.release = model.Rendered(in.objects, namespace); in.release.Home == "" {
-		return in, problem.Invalid("", "the manifests do not say which namespace they are for").Fix("name it with -n NAMESPACE")
-	}
-	return in, nil
+	in.earlier.overrides, err = earlierOverrides(injected, in.objects)
+	return in, err
 }
 
-// loadConfig takes the user's config, or else an earlier injection's, or else derives one.
-// It returns the text for the Job, in which comments cannot cause a rerun.
-func (e *editor) loadConfig(options Options, earlier []byte) ([]byte, error) {
-	name, text := options.ConfigName, options.Config
-	switch {
-	case text != nil:
-	case earlier != nil:
-		name, text = configKey, earlier
-	default:
-		proposal, err := derive.Derive(e.Chart)
-		if err != nil {
-			return nil, err
-		}
-		if proposal.IsEmpty {
-			errs := []error{problem.Invalid("", "no config can be derived from the manifests").Fix("write one, and name it with -f")}
-			for _, gap := range proposal.Gaps {
-				errs = append(errs, gap)
-			}
-			return nil, errors.Join(errs...)
-		}
-		name, text, e.Warnings = "the derived config", proposal.Config, slices.Concat(proposal.Gaps, proposal.Guesses)
+func earlierOverrides(injected, others []*manifest.Object) (overrides, error) {
+	jobs := kit.Filter(injected, (*manifest.Object).IsJob)
+	if len(jobs) == 0 {
+		return overrides("{}"), nil
 	}
-	if err := e.parseConfig(name, text); err != nil {
-		return nil, err
+	if text, isKept := jobs[0].Annotations[valuesAnnotation]; isKept {
+		return readValues(jobs[0].String()+", in "+valuesAnnotation, []byte(text))
 	}
-	root, err := config.Document(name, text)
-	if err != nil {
-		return nil, err
-	}
-	root = yamldoc.Copy(root)
-	if err := e.moveObjects(root, earlier); err != nil {
-		return nil, err
-	}
-	if text, err = yamldoc.Encode(root); err != nil {
-		return nil, err
-	}
-	return text, e.parseConfig(name+", with its objects filled in", text)
+	return flagsOfFormat2(jobs[0].Pod, slices.Concat(injected, others)).over(overrides("{}"))
 }
 
-func (e *editor) parseConfig(name string, text []byte) (err error) {
-	if e.config, err = config.Parse(name, text); err != nil {
-		return err
+// flagsOfFormat2 reads the flags back from output that did not record them.
+func flagsOfFormat2(job *manifest.Pod, objects []*manifest.Object) (flags Options) {
+	for _, secret := range job.Spec.ImagePullSecrets {
+		flags.PullSecrets = append(flags.PullSecrets, secret.Name)
 	}
-	return e.config.SetHome(e.Home)
-}
-
-// moveObjects removes the objects that the config creates. An entry that only names its object gets the rest of it.
-func (e *editor) moveObjects(root *yaml.Node, earlierConfig []byte) error {
-	for i, entry := range yamldoc.Items(yamldoc.Get(root, "objects")) {
-		at, node := e.Resolve(e.config.Objects[i].Ref()), yamldoc.Get(entry, "manifest")
-		rendered := e.Named(at)
-		for _, o := range rendered {
-			e.remove(o, "the config creates it")
-			if len(o.HelmHooks()) == 0 {
-				e.warnOfDeletion(o)
-			}
-		}
-		switch {
-		case !onlyNames(node):
-		case len(rendered) == 0:
-			if moved := e.movedEarlier(at, earlierConfig); moved != nil {
-				*node = *moved
-			}
-		case at.Resource == ref.Secret:
-			e.refuse(problem.Invalid(rendered[0].String(), "its values would move into the config, which is a ConfigMap").Fix("take it out of objects"))
-		default:
-			body, err := derive.Body(rendered[0])
-			if err != nil {
-				return err
-			}
-			moved, err := yamldoc.Parse(body)
-			if err != nil {
-				return err
-			}
-			*node = *moved
+	for _, volume := range job.Spec.Volumes {
+		if volume.Name == migrationsVolume && volume.ConfigMap != nil {
+			flags.MigrationsConfigMap = volume.ConfigMap.Name
 		}
 	}
-	return nil
-}
-
-func onlyNames(object *yaml.Node) bool {
-	only := func(node *yaml.Node, keys ...string) bool {
-		for _, e := range yamldoc.Entries(node) {
-			if !slices.Contains(keys, e.Key.Value) {
-				return false
+	var image string
+	for _, c := range job.Containers() {
+		if image = c.Image; c.Name == migrationsContainer {
+			flags.MigrationsImage = c.Image
+		}
+	}
+	for _, o := range objects {
+		if o.Kind == "CronJob" && o.Annotations[injectedAnnotation] != "" {
+			flags.Renewal = yamldoc.Decode[batchv1.CronJob](o.Node).Spec.Schedule
+		}
+		if o.IsWorkload() && len(o.Pod.Spec.InitContainers) > 0 {
+			if c := o.Pod.Spec.InitContainers[0]; c.Name == holdContainer && c.Image != image {
+				flags.HoldImage = c.Image
 			}
 		}
-		return true
 	}
-	return only(object, "apiVersion", "kind", "metadata") && only(yamldoc.Get(object, "metadata"), "name", "namespace")
-}
-
-// movedEarlier returns the manifest that an earlier injection took out of the input, if it did.
-func (e *editor) movedEarlier(at ref.Ref, earlierConfig []byte) *yaml.Node {
-	earlier, err := config.Parse(configKey, earlierConfig)
-	if err != nil {
-		return nil
-	}
-	root, _ := yamldoc.Parse(earlierConfig) // it has just been parsed
-	for i, entry := range yamldoc.Items(yamldoc.Get(root, "objects")) {
-		if e.Resolve(earlier.Objects[i].Ref()) == at {
-			return yamldoc.Get(entry, "manifest")
-		}
-	}
-	return nil
+	return flags
 }

@@ -8,6 +8,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/slipway-k8s/slipway/internal/config"
+	"github.com/slipway-k8s/slipway/internal/offline/derive"
+	"github.com/slipway-k8s/slipway/internal/offline/kit"
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
 	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/problem"
@@ -27,12 +29,13 @@ func (e *editor) removeCertManager() {
 	for _, c := range e.Certificates {
 		switch {
 		case !e.issues(c.Secret):
-		case !c.IsPrivate():
-			e.refuse(problem.Invalid(c.String(), "it and the config both write Secret/%s, and its issuer, %s, may be one that others trust", c.Secret.Name, c.IssuerName()).
+		case !c.IsPrivate() || slices.ContainsFunc(c.Signs, func(leaf *model.Certificate) bool { return leaf.IssuedBy.ClusterWide }):
+			e.refuse(problem.Invalid(c.String(), "it and the config both write Secret/%s, and its CA may be one that others trust", c.Secret.Name).
 				Fix("take the Secret out of the config, or the Certificate out of the chart"))
 		default:
 			e.remove(c.Object, "Slipway issues Secret/"+c.Secret.Name)
 			e.reissued[c.Secret] = c.Object
+			e.warnOfDifference(c)
 			e.warn(problem.Invalid(c.String(), "if cert-manager serves a live release, hand the Secret over first").Fix(
 				"kubectl -n %[1]s delete certificate %[2]s --cascade=orphan && kubectl -n %[1]s annotate secret %[3]s cert-manager.io/certificate-name-",
 				c.Namespace, c.Name, c.Secret.Name))
@@ -45,7 +48,8 @@ func (e *editor) removeCertManager() {
 			if !e.removed[c.Object] {
 				continue
 			}
-			if !e.removed[c.IssuedBy] && !e.issuerIsNamed(c.IssuedBy) {
+			// A ClusterIssuer serves other applications too.
+			if issuer := c.IssuedBy; !issuer.ClusterWide && len(e.kept(e.Naming("issuer", issuer.Namespace, issuer.Name))) == 0 {
 				e.remove(c.IssuedBy, "nothing is left for it to issue")
 			}
 			if ca := c.Parent; ca != nil && !e.signsWith(ca) && len(e.kept(e.SecretUsers(ca.Secret))) == 0 {
@@ -59,19 +63,20 @@ func (e *editor) signsWith(ca *model.Certificate) bool {
 	return slices.ContainsFunc(e.Certificates, func(c *model.Certificate) bool { return c.Parent == ca && !e.removed[c.IssuedBy] })
 }
 
-// issuerIsNamed looks at all that is kept, since Ingresses and custom resources name issuers too.
-func (e *editor) issuerIsNamed(issuer *model.Object) (named bool) {
-	for _, o := range e.kept(e.Objects) {
-		if o.CRD != nil || issuer.Namespace != "" && o.Namespace != issuer.Namespace {
-			continue
-		}
-		yamldoc.Walk(o.Node, func(key string, value *yaml.Node) {
-			if strings.Contains(key, "ssuer") {
-				named = named || yamldoc.Decode[string](value) == issuer.Name || yamldoc.Decode[manifest.Link](value).Name == issuer.Name
-			}
-		})
+// warnOfDifference is for a config that the user wrote. It has the last word, but may be older than the chart.
+func (e *editor) warnOfDifference(c *model.Certificate) {
+	const hint = "check that the Secret's readers do not mind; slipway init shows what it would write"
+	if reason := derive.Obstacle(e.Chart, c); reason != "" {
+		e.warn(problem.Invalid(c.String(), "the config takes it over, though %s", reason).Fix(hint))
+		return
 	}
-	return named
+	want := derive.Reproduce(c)
+	for _, cert := range kit.Filter(e.config.Certificates, func(cert config.Certificate) bool { return e.Resolve(cert.Ref()) == c.Secret }) {
+		if cert.KeyAlgorithm != want.KeyAlgorithm || cert.KeyEncoding != want.KeyEncoding || !slices.Equal(cert.Usages, want.Usages) {
+			e.warn(problem.Invalid(c.String(), "it gives keyAlgorithm: %s, keyEncoding: %s and usages: %s, and the config does not",
+				want.KeyAlgorithm, want.KeyEncoding, want.Usages).Fix(hint))
+		}
+	}
 }
 
 func (e *editor) removeCertgen() {

@@ -2,56 +2,180 @@ package inject
 
 import (
 	"cmp"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-k8s/slipway/internal/config"
-	"github.com/slipway-k8s/slipway/internal/offline/derive"
+	"github.com/slipway-k8s/slipway/internal/offline/kit"
 	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/problem"
-	"github.com/slipway-k8s/slipway/internal/ref"
+	"github.com/slipway-k8s/slipway/internal/yamldoc"
 )
 
-// job is what goes into Slipway's pod. It builds what the chart does with its default values, and a test holds the two together.
+const (
+	migrationsVolume    = "slipway-migrations"
+	migrationsContainer = "copy-migrations"
+)
+
+// job is what goes into Slipway's pod. It builds what the chart does with the same values, and a test holds the two together.
 type job struct {
-	Options
-	// name is that of the ServiceAccount and the ConfigMap, and starts the others.
-	name       string
-	configText []byte
-	events     bool
-	holdKey    string
-	// migrations is the ConfigMap of Options.MigrationsConfigMap, if the manifests have it.
+	values
+	overrides overrides
+	image     string
+	// name is that of the ServiceAccount and the ConfigMap, and starts the others. instance is the application's.
+	name, instance string
+	configText     []byte
+	events         bool
+	holdKey        string
+	// migrations is the ConfigMap of Migrations, if the manifests have it.
 	migrations *model.Object
 }
 
-func (e *editor) newJob(options Options, configText []byte) *job {
-	var workloads []ref.Ref
-	for _, entry := range e.config.Workloads {
-		workloads = append(workloads, entry.Ref())
+// fit completes the Job from the config and from its surroundings.
+func (e *editor) fit(j *job) (err error) {
+	atHome := func(o *model.Object) bool { return o.Namespace == e.Home }
+	// The replaced Jobs are gone when the output is injected again, so their settings are kept with the flags.
+	for _, replaced := range kit.Filter(e.Runners, func(o *model.Object) bool { return o.IsJob() && e.removed[o] && atHome(o) }) {
+		j.overrides = j.overrides.with(j.missingFrom(&replaced.Pod.Spec))
+		if j.values, err = j.overrides.values(); err != nil {
+			return err
+		}
 	}
-	options.Name = cmp.Or(options.Name, derive.Name(e.Chart, workloads))
-	j := &job{Options: options, name: fullName(options.Name), configText: configText, events: e.config.Report != nil && e.config.Report.Events}
-	if j.migrations = e.findConfigMap(j.MigrationsConfigMap); j.migrations != nil {
-		j.MigrationsConfigMap = j.migrations.Name
-	} else if j.MigrationsConfigMap != "" {
-		e.warn(problem.Invalid("ConfigMap/"+j.MigrationsConfigMap, "it is not in the manifests, so a new migration neither reruns the Job nor changes a hold's key").
+	listed := e.workloads(func(config.Workload, *model.Object) bool { return true })
+	if workloads := kit.Filter(slices.Concat(listed, kit.Filter(e.Runners, (*model.Object).IsWorkload)), atHome); len(workloads) > 0 {
+		if j.values, err = j.overrides.with(j.missingFrom(&workloads[0].Pod.Spec)).values(); err != nil {
+			return err
+		}
+	}
+	e.meetQuota(&j.Resources, "1", "512Mi")
+	e.meetQuota(&j.HoldContainer.Resources, "100m", "64Mi")
+
+	j.events = kit.Value(e.config.Report).Events
+	if (e.config.CA != nil || e.config.Hold != nil) && !j.Renewal.External {
+		j.Renewal.Schedule = cmp.Or(j.Renewal.Schedule, "*/10 * * * *")
+	}
+	e.findMigrations(j)
+	return nil
+}
+
+// meetQuota adds the limits without which a ResourceQuota of the manifests admits no pod.
+func (e *editor) meetQuota(resources *corev1.ResourceRequirements, cpu, memory string) {
+	for _, o := range e.OfResource("", "resourcequotas", e.Home) {
+		for name, limit := range map[corev1.ResourceName]string{corev1.ResourceCPU: cpu, corev1.ResourceMemory: memory} {
+			if _, has := resources.Limits[name]; has || yamldoc.Get(o.Node, "spec", "hard", "limits."+string(name)) == nil {
+				continue
+			}
+			if resources.Limits == nil {
+				resources.Limits = corev1.ResourceList{}
+			}
+			resources.Limits[name] = slices.MaxFunc([]resource.Quantity{resource.MustParse(limit), resources.Requests[name]},
+				func(a, b resource.Quantity) int { return a.Cmp(b) })
+		}
+	}
+}
+
+func (e *editor) findMigrations(j *job) {
+	source := &j.Migrations
+	if j.migrations = e.findConfigMap(source.ConfigMap); j.migrations != nil {
+		source.ConfigMap = j.migrations.Name
+	} else if source.ConfigMap != "" {
+		const cause = "it is not in the manifests, so a new migration neither reruns the Job nor changes a hold's key"
+		e.warn(problem.Invalid("ConfigMap/"+source.ConfigMap, cause).
 			Fix("check the name and add it to the manifests, or give it a new name whenever its files change"))
 	}
 	for _, db := range e.config.Databases {
-		if db.SQL != nil && j.MigrationsConfigMap+j.MigrationsImage == "" {
-			e.warn(problem.Invalid("database/"+db.Name, "its SQL files must be in %s itself, at %s", j.Image, db.SQL.Path).
+		if db.SQL != nil && source.ConfigMap+source.Image == "" {
+			e.warn(problem.Invalid("database/"+db.Name, "its SQL files must be in %s itself, at %s", j.image, db.SQL.Path).
 				Fix("if they are not, pass --migrations-configmap or --migrations-image"))
 		}
 	}
-	e.refuseShortValidity(j)
-	return j
+}
+
+// spec takes the digest by which a run knows that a later release has superseded it.
+func (j *job) spec(mode config.Mode, release string) batchv1.JobSpec {
+	pod := corev1.PodSpec{
+		RestartPolicy: corev1.RestartPolicyNever, ServiceAccountName: j.name, AutomountServiceAccountToken: new(true),
+		SecurityContext: j.PodSecurityContext, ImagePullSecrets: j.ImagePullSecrets,
+		NodeSelector: j.NodeSelector, Tolerations: j.Tolerations, Affinity: j.Affinity, PriorityClassName: j.PriorityClassName,
+		Containers: []corev1.Container{j.container(mode, release)},
+		Volumes:    []corev1.Volume{configMapVolume("slipway-config", j.name)},
+	}
+	// With a hold, a renewal may have to finish a migration whose run was killed.
+	if mode == config.Sync || j.holdKey != "" {
+		j.mountMigrations(&pod)
+		for i, c := range slices.Concat(j.Sidecars, j.InitContainers) {
+			if i < len(j.Sidecars) {
+				c.RestartPolicy = cmp.Or(c.RestartPolicy, new(corev1.ContainerRestartPolicyAlways))
+			}
+			c.SecurityContext = cmp.Or(c.SecurityContext, j.SecurityContext)
+			pod.InitContainers = append(pod.InitContainers, c)
+		}
+	}
+	pod.Volumes = append(pod.Volumes, j.Volumes...)
+	pod.Containers[0].VolumeMounts = append(pod.Containers[0].VolumeMounts, j.VolumeMounts...)
+	return batchv1.JobSpec{
+		BackoffLimit: new(j.BackoffLimit),
+		PodFailurePolicy: &batchv1.PodFailurePolicy{Rules: []batchv1.PodFailurePolicyRule{{
+			Action:          "Ignore",
+			OnPodConditions: []batchv1.PodFailurePolicyOnPodConditionsPattern{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue}},
+		}}},
+		Template: corev1.PodTemplateSpec{Spec: pod, ObjectMeta: metav1.ObjectMeta{
+			Labels:      j.podLabels(),
+			Annotations: labels.Merge(j.PodAnnotations, labels.Set{"slipway/config-digest": digest(j.configText)}),
+		}},
+	}
+}
+
+func (j *job) podLabels() labels.Set {
+	return labels.Merge(j.PodLabels, labels.Set{nameLabel: "slipway"})
+}
+
+func (j *job) container(mode config.Mode, release string) corev1.Container {
+	c := j.newContainer("slipway", j.image)
+	c.Args = []string{"run", "-f", "/etc/slipway/" + configKey, "--mode", string(mode), "--termination-log", "/dev/termination-log"}
+	if j.holdKey != "" {
+		c.Args = append(c.Args, "--hold-key", j.holdKey)
+	}
+	c.Args = slices.Concat(c.Args, []string{"--release", j.name + "=" + release}, j.ExtraArgs)
+	c.VolumeMounts = []corev1.VolumeMount{{Name: "slipway-config", MountPath: "/etc/slipway", ReadOnly: true}}
+	if j.events {
+		c.Env = []corev1.EnvVar{jobLabel("SLIPWAY_JOB", "job-name"), jobLabel("SLIPWAY_JOB_UID", "controller-uid")}
+	}
+	c.Env, c.EnvFrom = append(c.Env, j.Env...), j.EnvFrom
+	return c
+}
+
+func (j *job) mountMigrations(pod *corev1.PodSpec) {
+	const volume = migrationsVolume
+	switch source := j.Migrations; {
+	case source.ConfigMap != "":
+		pod.Volumes = append(pod.Volumes, configMapVolume(volume, source.ConfigMap))
+	case source.Image != "":
+		empty := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
+		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: volume, VolumeSource: empty})
+		c := j.newContainer(migrationsContainer, source.Image)
+		c.Command = []string{"cp", "-RL", path.Clean(source.ImagePath) + "/.", "/" + volume}
+		c.VolumeMounts = []corev1.VolumeMount{{Name: volume, MountPath: "/" + volume}}
+		pod.InitContainers = append(pod.InitContainers, c)
+	default:
+		return
+	}
+	main := &pod.Containers[0]
+	main.VolumeMounts = append(main.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: "/migrations", ReadOnly: true})
+}
+
+func (j *job) newContainer(name, image string) corev1.Container {
+	return corev1.Container{
+		Name: name, Image: image, ImagePullPolicy: j.Image.PullPolicy, Resources: j.Resources, SecurityContext: j.SecurityContext,
+	}
 }
 
 // fullName has at most 46 characters, because a CronJob's name may have 52.
@@ -75,98 +199,6 @@ func (e *editor) findConfigMap(name string) *model.Object {
 		}
 	}
 	return nil
-}
-
-func (e *editor) refuseShortValidity(j *job) {
-	check := func(secret string, validity config.Duration) {
-		if j.Renewal == "" && validity.Duration < 5*365*24*time.Hour {
-			e.refuse(problem.Invalid("Secret/"+secret, "it has a validity under 5y, and nothing would renew it").
-				Fix("pass --renewal with a cron schedule, such as '17 3 * * *', or raise the validity"))
-		}
-	}
-	if ca := e.config.CA; ca != nil {
-		check(ca.Secret, ca.Validity)
-	}
-	for _, cert := range e.config.Certificates {
-		check(cert.Secret, cert.Validity)
-	}
-}
-
-// spec takes the digest by which a run knows that a later release has superseded it.
-func (j *job) spec(mode config.Mode, release string) batchv1.JobSpec {
-	pod := corev1.PodSpec{
-		RestartPolicy: corev1.RestartPolicyNever, ServiceAccountName: j.name, AutomountServiceAccountToken: new(true),
-		SecurityContext: &corev1.PodSecurityContext{RunAsNonRoot: new(true), SeccompProfile: runtimeDefault()},
-		Containers:      []corev1.Container{j.container(mode, release)},
-		Volumes:         []corev1.Volume{configMapVolume("slipway-config", j.name)},
-	}
-	for _, name := range j.PullSecrets {
-		pod.ImagePullSecrets = append(pod.ImagePullSecrets, corev1.LocalObjectReference{Name: name})
-	}
-	if mode == config.Sync {
-		j.mountMigrations(&pod)
-	}
-	return batchv1.JobSpec{
-		BackoffLimit: new(int32(0)),
-		PodFailurePolicy: &batchv1.PodFailurePolicy{Rules: []batchv1.PodFailurePolicyRule{{
-			Action:          "Ignore",
-			OnPodConditions: []batchv1.PodFailurePolicyOnPodConditionsPattern{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue}},
-		}}},
-		Template: corev1.PodTemplateSpec{Spec: pod, ObjectMeta: metav1.ObjectMeta{
-			// A mesh's sidecar would keep the Job from completing.
-			Labels:      map[string]string{nameLabel: "slipway", "sidecar.istio.io/inject": "false", "kuma.io/sidecar-injection": "disabled"},
-			Annotations: map[string]string{"slipway/config-digest": digest(j.configText), "linkerd.io/inject": "disabled", "consul.hashicorp.com/connect-inject": "false"},
-		}},
-	}
-}
-
-func (j *job) container(mode config.Mode, release string) corev1.Container {
-	c := newContainer("slipway", j.Image)
-	c.Args = []string{"run", "-f", "/etc/slipway/" + configKey, "--mode", string(mode), "--termination-log", "/dev/termination-log"}
-	if j.holdKey != "" && mode == config.Sync {
-		c.Args = append(c.Args, "--hold-key", j.holdKey)
-	}
-	c.Args = append(c.Args, "--release", j.name+"="+release)
-	c.VolumeMounts = []corev1.VolumeMount{{Name: "slipway-config", MountPath: "/etc/slipway", ReadOnly: true}}
-	if j.events {
-		c.Env = []corev1.EnvVar{jobLabel("SLIPWAY_JOB", "job-name"), jobLabel("SLIPWAY_JOB_UID", "controller-uid")}
-	}
-	return c
-}
-
-func (j *job) mountMigrations(pod *corev1.PodSpec) {
-	const volume = "slipway-migrations"
-	switch {
-	case j.MigrationsConfigMap != "":
-		pod.Volumes = append(pod.Volumes, configMapVolume(volume, j.MigrationsConfigMap))
-	case j.MigrationsImage != "":
-		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: volume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
-		c := newContainer("copy-migrations", j.MigrationsImage)
-		c.Command = []string{"cp", "-RL", "/migrations/.", "/" + volume}
-		c.VolumeMounts = []corev1.VolumeMount{{Name: volume, MountPath: "/" + volume}}
-		pod.InitContainers = append(pod.InitContainers, c)
-	default:
-		return
-	}
-	pod.Containers[0].VolumeMounts = append(pod.Containers[0].VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: "/migrations", ReadOnly: true})
-}
-
-func newContainer(name, image string) corev1.Container {
-	return corev1.Container{
-		Name: name, Image: image, ImagePullPolicy: corev1.PullIfNotPresent,
-		Resources: requests("50m", "64Mi"),
-		SecurityContext: &corev1.SecurityContext{
-			AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-		},
-	}
-}
-
-func requests(cpu, memory string) corev1.ResourceRequirements {
-	return corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory)}}
-}
-
-func runtimeDefault() *corev1.SeccompProfile {
-	return &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}
 }
 
 func configMapVolume(name, configMap string) corev1.Volume {

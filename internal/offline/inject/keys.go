@@ -8,7 +8,9 @@ import (
 	"go.yaml.in/yaml/v4"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/slipway-k8s/slipway/internal/config"
 	"github.com/slipway-k8s/slipway/internal/offline/derive"
+	"github.com/slipway-k8s/slipway/internal/offline/kit"
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
 	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/problem"
@@ -64,9 +66,17 @@ func (e *editor) removeKeysFrom(secret *model.Object, filled []string) {
 	case len(ours) == 0 && (len(others) > 0 || secret.Secret.Data == manifest.Absent && len(secret.HelmHooks()) == 0):
 	case len(others) == 0:
 		e.remove(secret, "Slipway fills it")
-		e.warnOfDeletion(secret)
-		if !isPlaceholder {
+		switch {
+		case !isPlaceholder:
 			e.reissued[secret.Ref()] = secret
+			e.needsConsent(secret, "it holds "+strings.Join(ours, ", ")+", which the config fills")
+		case len(secret.HelmHooks()) > 0:
+		case len(ours) > 0 && e.issues(secret.Ref()):
+			// Each upgrade writes the empty keys over the certificate anyway.
+			e.warn(problem.Invalid(secret.String(), "it leaves the manifests, so a live release gets a new certificate unless you first run this").
+				Fix("%s", keepCommand(secret)))
+		default:
+			e.needsConsent(secret, "the config fills it")
 		}
 	case isPlaceholder && !isTLS:
 		e.edit(secret, "removed the placeholders "+strings.Join(ours, ", "), func(root *yaml.Node) bool {
@@ -83,24 +93,29 @@ func (e *editor) removeKeysFrom(secret *model.Object, filled []string) {
 	}
 }
 
-// warnOfDeletion gives the step that keeps an object of a live release once it has left the manifests.
-// Flux would drop annotations that kubectl sets under its own name.
-func (e *editor) warnOfDeletion(o *model.Object) {
-	command := "kubectl"
-	if o.Namespace != "" {
-		command += " -n " + o.Namespace
+// refuseOperators keeps Slipway out of a fight with an operator that rotates its own certificate.
+func (e *editor) refuseOperators() {
+	var targets []ref.Ref
+	for _, b := range kit.Filter(e.config.CABundles, func(b config.CABundle) bool { return b.Object.Resource != ref.ConfigMap }) {
+		targets = append(targets, b.Ref())
 	}
-	e.warn(problem.Invalid(o.String(), "it leaves the manifests, so the installer deletes it from a live release, unless you first run this").Fix(
-		"%s annotate %s/%s --overwrite --field-manager=keep helm.sh/resource-policy=keep "+
-			"argocd.argoproj.io/sync-options=Prune=false argocd.argoproj.io/compare-options=IgnoreExtraneous kustomize.toolkit.fluxcd.io/prune=disabled",
-		command, strings.TrimSuffix(o.Resource().String(), "."), o.Name))
+	// What an earlier injection fills has passed this check, or had a maker that was then removed.
+	var earlier []config.Certificate
+	if parsed, err := config.Parse(configKey, e.earlier.config); err == nil {
+		earlier = parsed.Certificates
+	}
+	for _, cert := range e.config.Certificates {
+		secret := e.Resolve(cert.Ref())
+		isSettled := e.options.RotationOff || slices.ContainsFunc(earlier, func(c config.Certificate) bool { return e.Resolve(c.Ref()) == secret })
+		if operator, writes := e.Operator(secret, targets...); operator != nil && !isSettled {
+			e.refuse(problem.Invalid(operator.String(), "it may write %s, and nothing in the manifests fills Secret/%s, so it appears to do that itself",
+				writes.In(""), secret.Name).
+				Fix("it and Slipway would overwrite each other; if it rotates no certificate, or you have switched that off, pass --rotation-off"))
+		}
+	}
 }
 
 func (e *editor) refuseOtherWriters(secret ref.Ref) {
-	for _, r := range derive.Rotators(e.Chart, secret) {
-		e.refuse(problem.Invalid(r.Workload.String(), "it has %s, so it and Slipway would overwrite each other in Secret/%s", r.Setting, secret.Name).
-			Fix("switch that off in the chart's values, or switch the chart's cert-manager support on"))
-	}
 	for _, issuer := range e.Issuers(secret.Namespace, secret.Name) {
 		// A CA may well come from a vault. Slipway adopts it.
 		if issuer.Kind != "Certificate" && e.Resolve(e.config.CA.Ref()) != secret {

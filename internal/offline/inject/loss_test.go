@@ -10,7 +10,9 @@ import (
 
 func TestOwnCAStaysAndATemplatesGoes(t *testing.T) {
 	for stays, ca := range map[bool]apps.KeyPair{true: apps.NewCA("Corp"), false: apps.NewCA()} {
-		result := inject(t, kubebuilder+apps.Secret("ca", ca.Data()), with(trust))
+		options := with(trust)
+		options.AllowRemoval = []string{"Secret/ca"}
+		result := inject(t, kubebuilder+apps.Secret("ca", ca.Data()), options)
 		if strings.Contains(string(result.Manifests), ca.Key) != stays {
 			t.Errorf("want the CA to stay: %t, got:\n%s", stays, result.says())
 		}

@@ -5,22 +5,26 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"maps"
+	"math"
+	"slices"
+	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-k8s/slipway/internal/config"
+	"github.com/slipway-k8s/slipway/internal/offline/guess"
 	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/rights"
 )
 
 const (
-	nameLabel = "app.kubernetes.io/name"
-	argoWave  = "argocd.argoproj.io/sync-wave"
+	nameLabel     = "app.kubernetes.io/name"
+	instanceLabel = "app.kubernetes.io/instance"
 )
 
 // object is any of those that inject adds. Kubernetes' own types would write an empty status.
@@ -46,15 +50,15 @@ func (e *editor) add(j *job, others []byte) ([]byte, error) {
 		return nil, err
 	}
 	release := digest(inputs, bytes.ReplaceAll(others, []byte("\r\n"), []byte("\n")))[:16]
-	objects, err := e.objects(j, release)
+	objects, err := e.slipwayObjects(j, release)
 	if err != nil {
 		return nil, err
 	}
 	annotations := map[string]string{injectedAnnotation: "true"}
 	// In another wave than its workloads, the Job would wait for them or they for it.
 	for _, o := range e.workloads(func(config.Workload, *model.Object) bool { return true }) {
-		if wave := o.Annotations[argoWave]; wave != "" {
-			annotations[argoWave] = wave
+		if wave := o.Annotations[model.ArgoWave]; wave != "" {
+			annotations[model.ArgoWave] = wave
 		}
 	}
 	var pieces []piece
@@ -63,9 +67,8 @@ func (e *editor) add(j *job, others []byte) ([]byte, error) {
 		if taken := e.kept(e.Find(o.group(), o.Kind, meta.Namespace, meta.Name)); len(taken) > 0 {
 			return nil, problem.Invalid(taken[0].String(), "the manifests already use this name, which inject needs").Fix("choose another with --name")
 		}
-		own := meta.Annotations
-		meta.Labels, meta.Annotations = map[string]string{nameLabel: "slipway", "app.kubernetes.io/instance": j.Name}, maps.Clone(annotations)
-		maps.Copy(meta.Annotations, own)
+		meta.Labels = labels.Merge(j.Labels, labels.Set{nameLabel: "slipway", instanceLabel: j.instance})
+		meta.Annotations = labels.Merge(labels.Merge(annotations, j.Annotations), meta.Annotations)
 		text, err := yaml.Marshal(o)
 		if err != nil {
 			return nil, err
@@ -79,17 +82,18 @@ func (o object) group() string {
 	return (&metav1.TypeMeta{APIVersion: o.APIVersion}).GroupVersionKind().Group
 }
 
-func (e *editor) objects(j *job, release string) ([]object, error) {
+func (e *editor) slipwayObjects(j *job, release string) ([]object, error) {
 	// The rights depend on namespaces that SetHome has cleared from e.config.
 	parsed, err := config.Parse(configKey, j.configText)
 	if err != nil {
 		return nil, err
 	}
-	modes, renews := []config.Mode{config.Sync}, j.Renewal != "" && j.Renewal != ExternalRenewal
+	modes, renews := []config.Mode{config.Sync}, j.Renewal.Schedule != ""
 	if renews {
 		modes = append(modes, config.Renew)
 	}
 	objects := []object{newObject("v1", "ServiceAccount", e.Home, j.name)}
+	objects[0].Metadata.Annotations = j.ServiceAccount.Annotations
 	for _, role := range rights.For(parsed, rights.Options{Home: e.Home, Modes: modes, Release: j.name}) {
 		objects = append(objects, e.rbac(j, role)...)
 	}
@@ -100,16 +104,34 @@ func (e *editor) objects(j *job, release string) ([]object, error) {
 	configMap.Metadata.Annotations = map[string]string{"slipway/job": release, "kustomize.toolkit.fluxcd.io/substitute": "disabled"}
 	run := newObject("batch/v1", "Job", e.Home, j.name+"-"+nameSuffix(release))
 	run.Spec = j.spec(config.Sync, release)
-	objects = append(objects, configMap, run)
+	run.Metadata.Annotations = map[string]string{valuesAnnotation: string(j.overrides)}
+	policies, err := e.networkPolicies(j, []object{run, configMap})
+	objects = slices.Concat(objects, policies, []object{configMap, run})
 	if renews {
-		renewal := newObject("batch/v1", "CronJob", e.Home, j.name+"-renew")
-		renewal.Spec = batchv1.CronJobSpec{
-			Schedule: j.Renewal, ConcurrencyPolicy: "Forbid", SuccessfulJobsHistoryLimit: new(int32(1)),
-			JobTemplate: batchv1.JobTemplateSpec{Spec: j.spec(config.Renew, release)},
-		}
-		objects = append(objects, renewal)
+		objects = append(objects, e.cronJob(j, release))
 	}
-	return objects, nil
+	return objects, err
+}
+
+func (e *editor) cronJob(j *job, release string) object {
+	timeout := e.config.Timeout
+	if flag := guess.Flag(j.ExtraArgs, "--timeout"); flag != "" {
+		_ = timeout.UnmarshalText([]byte(flag)) // the run refuses a bad one
+	}
+	// A run ends by its own timeout. The deadline ends one whose pod never starts, which would block all later ones.
+	spec := j.spec(config.Renew, release)
+	spec.ActiveDeadlineSeconds = new(int64(math.Ceil(timeout.Seconds())) + 120)
+	o := newObject("batch/v1", "CronJob", e.Home, j.name+"-renew")
+	o.Spec = batchv1.CronJobSpec{
+		Schedule: j.Renewal.Schedule, ConcurrencyPolicy: "Forbid", JobTemplate: batchv1.JobTemplateSpec{Spec: spec},
+		SuccessfulJobsHistoryLimit: new(int32(1)), FailedJobsHistoryLimit: new(int32(1)),
+	}
+	// Argo CD calls a CronJob whose last Job failed Degraded, and fails the sync that would mend it. So each sync makes it anew.
+	o.Metadata.Annotations = map[string]string{
+		model.ArgoSync:                          strings.TrimPrefix(j.Annotations[model.ArgoSync]+",Force=true,Replace=true", ","),
+		"argocd.argoproj.io/ignore-healthcheck": "true",
+	}
+	return o
 }
 
 func (e *editor) rbac(j *job, r rights.Role) []object {

@@ -16,14 +16,21 @@ type Options struct {
 	// Config is the text of a config, and ConfigName its name in errors. If it is nil, one is derived.
 	Config     []byte
 	ConfigName string
+	// Values is the text of some of the chart's values, and ValuesName its name in errors.
+	Values     []byte
+	ValuesName string
 
-	Image, HoldImage string
-	PullSecrets      []string
-	Name, Namespace  string
-	RunID            string
-	// Renewal is a cron schedule, or ExternalRenewal.
-	Renewal string
-	// At most one of these holds the files for /migrations.
+	Image           string
+	Name, Namespace string
+	RunID           string
+	// RotationOff says that no operator fills the config's Secrets, though one may.
+	RotationOff bool
+	// AllowRemoval has the objects, as Kind/name, of which no live release would lose a value.
+	AllowRemoval []string
+
+	// The rest are short for some of the values. Renewal is a cron schedule, or ExternalRenewal.
+	HoldImage, Renewal                   string
+	PullSecrets                          []string
 	MigrationsConfigMap, MigrationsImage string
 }
 
@@ -36,8 +43,9 @@ func (o Options) Check() error {
 		return problem.Invalid("", "an image's name holds a space").Fix("write it as REGISTRY/NAME:TAG")
 	case o.MigrationsConfigMap != "" && o.MigrationsImage != "":
 		return problem.Invalid("", "--migrations-configmap and --migrations-image are both mounted at /migrations").Fix("keep one")
-	case o.Renewal != "" && o.Renewal != ExternalRenewal && !strings.HasPrefix(o.Renewal, "@") && len(strings.Fields(o.Renewal)) != 5:
-		return problem.Invalid("--renewal", "%q is not a cron schedule", o.Renewal).Fix("write five fields in quotes, such as '17 3 * * *', or %s", ExternalRenewal)
+	case o.Renewal != ExternalRenewal && !isSchedule(o.Renewal):
+		return problem.Invalid("--renewal", "%q is not a cron schedule", o.Renewal).
+			Fix("write five fields in quotes, such as '17 3 * * *', or %s", ExternalRenewal)
 	}
 	for _, flag := range [][2]string{{"--name", o.Name}, {"--namespace", o.Namespace}} {
 		if flag[1] != "" && len(validation.IsDNS1123Label(flag[1])) > 0 {
@@ -45,4 +53,8 @@ func (o Options) Check() error {
 		}
 	}
 	return nil
+}
+
+func isSchedule(text string) bool {
+	return text == "" || strings.HasPrefix(text, "@") || len(strings.Fields(text)) == 5
 }

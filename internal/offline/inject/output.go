@@ -3,10 +3,8 @@ package inject
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v4"
 
@@ -14,7 +12,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/offline/lint"
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
 	"github.com/slipway-k8s/slipway/internal/offline/model"
-	"github.com/slipway-k8s/slipway/internal/offline/timeline"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/yamldoc"
 )
@@ -96,49 +93,18 @@ func (e *editor) piecesOf(document manifest.Document, kept []*model.Object) ([]p
 	return pieces, nil
 }
 
-// lint refuses output in which lint finds an error that the input did not have, and passes new warnings on.
-func (e *editor) lint(input []*manifest.Object) error {
-	type sighting struct {
-		rule       lint.Rule
-		kind, name string
-	}
-	known := map[sighting]lint.Severity{}
-	for _, finding := range lint.Check(input, lint.Options{For: timeline.Installers(), Namespace: e.Home}) {
-		for _, o := range finding.Objects {
-			if at := (sighting{finding.Rule, o.Kind, o.Name}); known[at] != lint.Error {
-				known[at] = finding.Severity
-			}
+// passThrough leaves the manifests as they are. Several files become one stream.
+func (e *editor) passThrough(documents []manifest.Document) error {
+	for _, finding := range lint.Check(e.objects, lint.Options{Namespace: e.options.Namespace}) {
+		if finding.Severity == lint.Error {
+			e.warn(asProblem(finding))
 		}
 	}
-	objects, err := manifest.Parse(manifest.File{Name: "the output"}, e.Manifests)
-	if err != nil {
-		return err
+	if kit.Every(documents, func(d manifest.Document) bool { return d.Source.File == documents[0].Source.File }) {
+		e.Manifests = documents[0].Whole
+		return nil
 	}
-	var errs []error
-	for _, finding := range lint.Check(objects, lint.Options{Namespace: e.Home}) {
-		var names []string
-		isNew := true
-		for _, o := range finding.Objects {
-			severity := known[sighting{finding.Rule, o.Kind, o.Name}]
-			names, isNew = append(names, o.Kind+"/"+o.Name), isNew && severity != lint.Error && severity != finding.Severity
-		}
-		p := problem.Invalid(strings.Join(names, ", "), "%s (%s)", finding.Why, finding.Rule).Fix("%s", finding.Fix)
-		if isNew && finding.Severity == lint.Error {
-			errs = append(errs, p)
-		} else if isNew {
-			e.warn(p)
-		}
-	}
-	return errors.Join(errs...)
-}
-
-// warnOfHooks is for the output of helm template. Helm 4 marks what it gives a post-renderer, and Helm 3 gives it no hooks.
-func (e *editor) warnOfHooks() {
-	for _, o := range e.kept(e.Objects) {
-		isDeleteHook := slices.ContainsFunc(o.HelmHooks(), func(hook string) bool { return strings.HasSuffix(hook, "-delete") })
-		if o.Pod != nil && isDeleteHook && o.Annotations["postrenderer.helm.sh/postrender-filename"] == "" {
-			e.warn(problem.Invalid(o.String(), "it is meant for helm uninstall, but kubectl and Flux would run it at once").
-				Fix("if they apply this output, switch that hook off in the chart's values"))
-		}
-	}
+	before, after, err := e.render(documents)
+	e.Manifests = slices.Concat(before, after)
+	return err
 }

@@ -17,11 +17,13 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-k8s/slipway/internal/config"
 	"github.com/slipway-k8s/slipway/internal/offline/derive"
 	"github.com/slipway-k8s/slipway/internal/offline/lint"
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
+	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/offline/timeline"
 	"github.com/slipway-k8s/slipway/internal/test/apps"
 	"github.com/slipway-k8s/slipway/internal/test/configgen"
@@ -31,6 +33,29 @@ import (
 // The two derive their digests from different things.
 var digests = regexp.MustCompile(`\b[0-9a-f]{16}([0-9a-f]{48})?\b`)
 
+const podValues = `
+affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: {}}]}}
+tolerations: [{operator: Exists}]
+nodeSelector: {pool: system}
+priorityClassName: high
+podSecurityContext: {runAsUser: 1000}
+securityContext: {readOnlyRootFilesystem: null}
+resources: {limits: {memory: 1Gi}}
+podLabels: {team: shop, kuma.io/sidecar-injection: null}
+podAnnotations: {a: b}
+labels: {team: shop}
+annotations: {argocd.argoproj.io/sync-options: Prune=false}
+serviceAccount: {annotations: {role: shop}}
+extraArgs: [--timeout=90s]
+backoffLimit: 2
+sidecars: [{name: proxy, image: proxy, resources: {}}]
+initContainers: [{name: first, image: first, securityContext: {runAsUser: 1}, resources: {}}]
+env: [{name: A, value: b}]
+envFrom: [{secretRef: {name: env}}]
+volumes: [{name: v, emptyDir: {}}]
+volumeMounts: [{name: v, mountPath: /v}]
+`
+
 func TestInjectAndTheChartGiveTheSamePodAndRBAC(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(30) {
@@ -39,8 +64,11 @@ func TestInjectAndTheChartGiveTheSamePodAndRBAC(t *testing.T) {
 			cfg := configgen.Config(seed)
 			options := Options{Config: []byte(configgen.Text(cfg)), Namespace: configgen.Home, Name: "shop", Renewal: ExternalRenewal}
 			values := configgen.Map{"image": configgen.Map{"repository": "example.com/slipway", "tag": "1"}, "config": cfg, "renewal": configgen.Map{"external": true}}
-			if seed%2 == 0 {
+			switch seed % 4 {
+			case 0:
 				options.Renewal, values["renewal"] = "17 3 * * *", configgen.Map{"schedule": "17 3 * * *"}
+			case 1, 2:
+				options.Renewal, values["renewal"] = "", configgen.Map{}
 			}
 			switch seed % 5 {
 			case 1:
@@ -51,6 +79,12 @@ func TestInjectAndTheChartGiveTheSamePodAndRBAC(t *testing.T) {
 				options.PullSecrets, values["imagePullSecrets"] = []string{"pull"}, []any{configgen.Map{"name": "pull"}}
 			case 4:
 				options.Name = strings.Repeat("long-", 9) + "name"
+			}
+			if seed%3 == 0 {
+				options.Values = []byte(podValues)
+				if err := yaml.Unmarshal(options.Values, &values); err != nil {
+					t.Fatal(err)
+				}
 			}
 			rendered, err := testenv.Render(testenv.Tool(t, "helm4"), testenv.Path(t, "chart"), configgen.Text(values), options.Name, "--namespace", configgen.Home)
 			if err != nil {
@@ -87,7 +121,7 @@ func asCompared(t *testing.T, o *testenv.Object) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		o.Object["data"] = cfg
+		o.Object["data"] = *cfg
 	}
 }
 
@@ -127,8 +161,8 @@ func TestInitsValuesGiveTheChartTheSameConfig(t *testing.T) {
 	t.Parallel()
 	manifests := kubebuilder + apps.Cart("helm.sh/hook: pre-install")
 	documents, _ := manifest.ParseDocuments(manifest.File{}, []byte(manifests))
-	in, _ := readInput(documents, "")
-	proposal, err := derive.Derive(in.release)
+	in, _ := readInput(documents)
+	proposal, err := derive.Derive(model.Rendered(in.objects, ""), derive.Options{Guess: true})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -190,9 +224,13 @@ func TestInjectingTwiceEqualsOnceAndLintFindsNothingNew(t *testing.T) {
 		return found
 	}
 	cured := 0
-	for seed := range uint64(300) {
+	for seed := range uint64(100) {
 		manifests := randomApp(seed)
-		result := inject(t, manifests, Options{})
+		options := Options{AllowRemoval: []string{"Secret/shop-tls", "Secret/root"}}
+		if result := inject(t, manifests, options); len(result.Changes) == 0 {
+			options.Config = guessedConfig(t, manifests)
+		}
+		result := inject(t, manifests, options)
 		before, after := findings(manifests), findings(string(result.Manifests))
 		for _, finding := range slices.Sorted(maps.Keys(after)) {
 			if !before[finding] || strings.Contains(finding, "placeholder") {

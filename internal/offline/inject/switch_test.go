@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -42,12 +41,13 @@ func TestHelmKeepsALiveSecretOnlyAfterTheStepThatInjectGives(t *testing.T) {
 
 				live := strings.ReplaceAll(shop+apps.Secret("shop-tls", apps.NewCA().Sign("shop").Data()), ": prod", ": "+ns.Name)
 				release(live)
-				result := inject(t, live, with("ca: {secret: ca}, certificates: [{secret: shop-tls, services: [shop]}]"))
-				if prepared {
-					i := slices.IndexFunc(result.Warnings, func(p *problem.Problem) bool { return p.Object == "Secret/shop-tls" })
-					run("kubectl", strings.Fields(result.Warnings[i].Hint)[1:]...)
+				options := with("ca: {secret: ca}, certificates: [{secret: shop-tls, services: [shop]}]")
+				if _, refusal := try(live, options); prepared {
+					_, step, _ := strings.Cut(problem.From(refusal).Hint, "first run: kubectl ")
+					run("kubectl", strings.Fields(step)...)
 				}
-				release(string(result.Manifests))
+				options.AllowRemoval = []string{"Secret/shop-tls"}
+				release(string(inject(t, live, options).Manifests))
 				if kept := ns.Get("Secret/shop-tls") != nil; kept != prepared {
 					t.Errorf("the Secret is kept: %v", kept)
 				}

@@ -103,7 +103,7 @@ func runEarlier(t *timeline.Timeline, n *needs.Need, job *model.Object) string {
 	case n.Kind == needs.Schema || job.IsMigration():
 		return fix + " " + useHold
 	case n.Kind == needs.ByPod:
-		return fix + " Or let Slipway's Job make it: slipway inject does that for a chart that is not yours."
+		return fix + " Or list it under secrets or certificates in a Slipway config, whose Job runs beside the pods."
 	}
 	return fix
 }

@@ -34,11 +34,12 @@ func checks(g *needs.Graph, op timeline.Operation) []check {
 			withNeeds(cycles), holds, jobNeverEnds,
 			webhookBlocksOwnPods, webhookBlocksBootstrap, withNeeds(webhookBlocksObject), resourceBeforeWebhook,
 			crdTwoOwners, resourceBeforeCRD, certManagerAssumed, slipwayInvalidConfig, slipwayMissingObject,
+			brokenChains, claimWaitsForPod,
 		}
 	case timeline.Upgrade:
 		return []check{
 			jobImmutable, jobTTL, jobNameChanges, jobNeverEnds, webhookBlocksHook,
-			placeholderCABundle, placeholderSecret, certificateFromTemplate,
+			placeholderCABundle, placeholderSecret, certificateFromTemplate, jobJoinsService, hookBlocksRetry,
 		}
 	}
 	return []check{jobNeverEnds}

@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,31 +19,60 @@ import (
 // certificateFromTemplate finds certificates for use inside the cluster that a chart rendered along with their keys.
 func certificateFromTemplate(t *timeline.Timeline) []verdict {
 	var verdicts []verdict
-	add := func(secret *model.Object, others ...*model.Object) {
-		v := verdict{
-			rule: CertificateFromTemplate, objects: append([]*model.Object{secret}, others...), inferred: true,
-			why: "A template appears to generate this certificate, so each render holds a new one with a new CA, and nothing restarts the pods that serve the old one. " +
-				"Helm's lookup would keep it, but finds nothing under Argo CD, where the application is also never in sync.",
-			fix: "Have it issued in the cluster: slipway inject removes the generated keys and bundles, and adds a Job that does so. " +
-				"On an installed release, docs/switching.md says how to keep the keys. " +
+	add := func(fix string, objects ...*model.Object) {
+		verdicts = append(verdicts, verdict{
+			rule: CertificateFromTemplate, objects: objects, inferred: true,
+			why: "A template appears to generate this certificate, so each render holds a new one with a new CA, and nothing restarts " +
+				"the pods that serve the old one. Helm's lookup would keep it, but finds nothing under Argo CD, where the application " +
+				"is also never in sync.",
+			fix: fix + " On an installed release, docs/switching.md says how to keep the keys. " +
 				"If you supplied the certificate yourself, silence this rule.",
-		}
-		verdicts = append(verdicts, v)
+		})
 	}
+	const byHand = "Have it issued in the cluster: take it out of the chart, and list it under certificates in a Slipway config."
+	ofCA := byHand
+	rendered := kit.Filter(t.Objects, func(o *model.Object) bool { return o.Source.InTemplates() && t.Restores(o) })
 	served := kit.Memo[*model.Object, []*model.Object]{}
-	for _, o := range kit.Filter(t.Objects, func(o *model.Object) bool { return o.Source.InTemplates() && t.Restores(o) }) {
-		if isInternalKeyPair(t.Chart, o) && !kit.Every(t.Chart.Users(manifest.Need{Kind: "Secret", Name: o.Name}, o.Namespace), restartsOnChange) {
-			add(o)
-		}
+	for _, o := range rendered {
 		for _, call := range kit.Filter(o.Calls, func(c manifest.Call) bool { return len(c.CABundle) > 0 && c.Bundle == manifest.Filled }) {
-			for _, server := range t.Chart.ServersOf(o, guess.Host{Namespace: call.Service.Namespace, Service: call.Service.Name}) {
+			target := model.Target{Object: o, Annotations: o.Annotations}
+			chain := t.Chart.Follow(target, call)
+			for _, server := range chain.Servers {
 				for _, secret := range served.Get(server, func() []*model.Object { return renderedKeyPairs(t.Chart, server) }) {
-					add(secret, o, server)
+					fix := byHand
+					if injectReplaces(t, secret, call) && len(target.Publishers()) == 0 {
+						fix = "Have it issued in the cluster: slipway inject does that, and names the flag that lets it remove the keys."
+						ofCA = fix
+					}
+					add(fix, secret, o, server)
 				}
 			}
 		}
 	}
+	for _, o := range rendered {
+		users := t.Chart.SecretUsers(ref.Secret.Named(o.Namespace, o.Name))
+		switch {
+		case !isInternalKeyPair(t.Chart, o) || kit.Every(users, restartsOnChange):
+		case len(users) == 0 && o.KeyPair().Cert.IsCA:
+			add(ofCA, o)
+		default:
+			add(byHand, o)
+		}
+	}
 	return verdicts
+}
+
+// injectReplaces reports whether inject takes a template's Secret over, so that advice may say so.
+func injectReplaces(t *timeline.Timeline, secret *model.Object, call manifest.Call) bool {
+	pair := secret.KeyPair()
+	onlyKeys := kit.Every(slices.Collect(maps.Keys(secret.Data)), func(key string) bool {
+		return slices.Contains([]string{pair.Keys.Cert, pair.Keys.Key, cmp.Or(pair.Keys.CA, "ca.crt"), "ca.key"}, key)
+	})
+	return pair.IsFromTemplate() && onlyKeys && model.Covers(pair.Cert.DNSNames, call.Host()) && !t.Chart.HasSlipway && t.Release.Owner == nil
+}
+
+func asksCertManager(o *model.Object) bool {
+	return kit.HasAny(model.Target{Annotations: o.Annotations}.Publishers(), model.InjectFrom, model.InjectFromSecret, model.InjectAPIServer)
 }
 
 // renderedKeyPairs returns the certificates from a chart's templates that a workload goes on serving once they have changed.
@@ -80,7 +110,7 @@ func restartsOnChange(o *model.Object) bool {
 
 // certManagerAssumed finds what both cert-manager and a Slipway Job are told to look after.
 func certManagerAssumed(t *timeline.Timeline) []verdict {
-	const fix = "Turn cert-manager off in the chart's values, or pipe the manifests through slipway inject, which removes what the config replaces. " +
+	const fix = "Turn cert-manager off in the chart's values. " +
 		"On an installed release, docs/switching.md says how to keep the keys."
 	var verdicts []verdict
 	for _, job := range t.SlipwayJobs() {
@@ -96,7 +126,7 @@ func certManagerAssumed(t *timeline.Timeline) []verdict {
 		for _, bundle := range kit.Filter(job.Config.CABundles, func(b config.CABundle) bool { return b.Object.Resource != ref.ConfigMap }) {
 			// No post-renderer can change the crds folder.
 			for _, o := range kit.Filter(t.Chart.Named(job.Resolve(bundle.Ref())), func(o *model.Object) bool {
-				return strings.HasPrefix(model.Target{Annotations: o.Annotations}.Publisher(), "cert-manager") && !o.Source.InCRDFolder()
+				return asksCertManager(o) && !o.Source.InCRDFolder()
 			}) {
 				verdicts = append(verdicts, verdict{
 					rule: CertManagerAssumed, objects: []*model.Object{o, job.Object}, fix: fix, inferred: true,

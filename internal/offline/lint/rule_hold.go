@@ -38,7 +38,7 @@ func neverReleased(chart *model.Chart, o *model.Object, h model.Hold) verdict {
 	case i >= 0:
 		v.objects = append(v.objects, jobs[i].Object)
 		v.why = fmt.Sprintf("%s, and %s opens only %s. None of them ever starts.", waits, jobs[i], cmp.Or(jobs[i].HoldKey, "the key that it is given, which is none"))
-		v.fix = "Give the init container and the Job the same key. The hold template of Slipway's chart, and slipway inject, write both."
+		v.fix = "Give the init container and the Job the same key. The hold template of Slipway's chart writes both."
 	case len(jobs) > 0:
 		v.objects = append(v.objects, jobs[0].Object)
 		v.why = fmt.Sprintf("%s, and %s runs in %s mode. Only sync opens a key, so none of them ever starts.", waits, jobs[0], jobs[0].Mode)
@@ -81,7 +81,7 @@ func wronglyHeld(chart *model.Chart, job *model.SlipwayJob) []verdict {
 		v := verdict{
 			rule: PodsRaceMigration, objects: []*model.Object{job.Object, o}, inferred: true,
 			why: fmt.Sprintf("%s has a hold, but these workloads lack its init container. Their new pods start while it migrates, on the old schema.", job),
-			fix: "Add the hold's init container, as the chart's template and slipway inject do. If one uses no database, give its entry in workloads databases: [].",
+			fix: "Add the hold's init container, as the chart's template does. If one uses no database, give its entry in workloads databases: [].",
 		}
 		switch {
 		case len(heldImages) == 0:

@@ -1,7 +1,11 @@
 package lint
 
 import (
+	"fmt"
 	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-k8s/slipway/internal/offline/guess"
 	"github.com/slipway-k8s/slipway/internal/offline/kit"
@@ -78,6 +82,51 @@ func jobNameChanges(t *timeline.Timeline) []verdict {
 				rule: JobNameChanges, objects: []*model.Object{job}, inferred: true,
 				why: "The Job appears to be named after the time of rendering. Each render then holds a new Job, so the application is never in sync, and an automated sync runs it again and again.",
 				fix: "Give it a fixed name, and annotate it with " + model.ArgoHook + ": Sync. If Helm installs it too, end the name in {{ .Release.Revision }}.",
+			})
+		}
+	}
+	return verdicts
+}
+
+// jobJoinsService finds Jobs whose pods a workload's Service also selects. With no readiness probe they get requests at once.
+func jobJoinsService(t *timeline.Timeline) []verdict {
+	var verdicts []verdict
+	for _, job := range t.Jobs() {
+		for _, service := range t.Chart.Selecting(job) {
+			if !slices.ContainsFunc(service.Service.Ports, func(port corev1.ServicePort) bool { return reaches(port, job) }) ||
+				len(t.Chart.ServersOf(job, guess.Host{Service: service.Name})) == 0 {
+				continue
+			}
+			verdicts = append(verdicts, verdict{
+				rule: JobJoinsService, objects: []*model.Object{job, service}, inferred: true,
+				why: fmt.Sprintf("%s selects the pods of these Jobs too. While one runs, it gets a share of the requests, which fail.", service),
+				fix: "Give the Job's pod labels that the Service's selector does not match.",
+			})
+		}
+	}
+	return verdicts
+}
+
+// reaches reports whether a Service sends a port's requests to a pod that it selects. A named port must be one of the pod's.
+func reaches(port corev1.ServicePort, o *model.Object) bool {
+	name := port.TargetPort.StrVal
+	return !slices.ContainsFunc(o.Programs, func(p guess.Program) bool { return p.ReadinessProbe != nil }) &&
+		(name == "" || slices.ContainsFunc(o.Programs, func(p guess.Program) bool {
+			return slices.ContainsFunc(p.Ports, func(own corev1.ContainerPort) bool { return own.Name == name })
+		}))
+}
+
+// hookBlocksRetry finds hooks that Helm deletes neither when they fail nor before it creates them again.
+func hookBlocksRetry(t *timeline.Timeline) []verdict {
+	var verdicts []verdict
+	for _, job := range kit.Filter(t.Jobs(), t.IsHook) {
+		deletesFailed := slices.Contains(model.Words(strings.ToLower(job.Annotations[model.HelmDelete])), "hook-failed")
+		goes := t.Life(job).Replaced || deletesFailed || job.Job.TTLSecondsAfterFinished != nil
+		if t.Engine == timeline.Helm && !goes && !job.NameIsGenerated && !guess.IsVersioned(job.Name) {
+			verdicts = append(verdicts, verdict{
+				rule: HookBlocksRetry, objects: []*model.Object{job}, inferred: true,
+				why: "Once this hook has failed, nothing deletes it. Helm 3's next upgrade then stops at \"already exists\".",
+				fix: "Add before-hook-creation to its " + model.HelmDelete + ", and to that of the hooks that it needs.",
 			})
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/offline/timeline"
 )
 
-const otherwise = " If the chart is not yours: slipway inject removes it; under Argo CD, set ignoreDifferences with jqPathExpressions: [%q] and the sync option " +
+const otherwise = " If the chart is not yours: under Argo CD, set ignoreDifferences with jqPathExpressions: [%q] and the sync option " +
 	"RespectIgnoreDifferences=true; under Flux, remove it with a patch."
 
 // placeholderCABundle finds bundles that hold no certificate, and so must be filled by someone.

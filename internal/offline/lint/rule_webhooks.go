@@ -130,7 +130,7 @@ func moveToObjects(seen []model.Sighting) string {
 		names = append(names, s.Configuration.String())
 	}
 	slices.Sort(names)
-	return "List them under objects in a Slipway config, with bypassWebhooks: [" + strings.Join(slices.Compact(names), ", ") + "]; slipway inject then moves them there."
+	return "List them under objects in a Slipway config, with bypassWebhooks: [" + strings.Join(slices.Compact(names), ", ") + "], in place of their manifests."
 }
 
 // webhookBlocksHook finds hooks that each upgrade creates anew, through a webhook

@@ -40,6 +40,13 @@ const (
 	PlaceholderSecret       Rule = "placeholder-secret"
 	CertificateFromTemplate Rule = "certificate-from-template"
 	CertManagerAssumed      Rule = "cert-manager-assumed"
+	WebhookHasNoServer      Rule = "webhook-has-no-server"
+	CertificateLacksName    Rule = "certificate-lacks-name"
+	CABundleNeverSet        Rule = "ca-bundle-never-set"
+	CABundleTwoWriters      Rule = "ca-bundle-two-writers"
+	JobJoinsService         Rule = "job-joins-service"
+	HookBlocksRetry         Rule = "hook-blocks-retry"
+	ClaimWaitsForPod        Rule = "claim-waits-for-pod"
 	CRDTwoOwners            Rule = "crd-two-owners"
 	ResourceBeforeCRD       Rule = "resource-before-crd"
 	SlipwayInvalidConfig    Rule = "slipway-invalid-config"
@@ -71,6 +78,13 @@ var summaries = map[Rule]string{
 	PlaceholderSecret:       "An installer writes a placeholder over a Secret's data.",
 	CertificateFromTemplate: "Each render holds a new CA or certificate.",
 	CertManagerAssumed:      "The manifests leave to cert-manager what Slipway's config also does.",
+	WebhookHasNoServer:      "The API server calls a Service with no pods behind it.",
+	CertificateLacksName:    "A server's certificate lacks the name that the API server checks.",
+	CABundleNeverSet:        "Nothing gives the API server the CA of a private certificate.",
+	CABundleTwoWriters:      "OpenShift is asked for a caBundle that something else also writes.",
+	JobJoinsService:         "A Service sends an application's requests to a Job's pod.",
+	HookBlocksRetry:         "A failed hook stays, and stops Helm's next upgrade.",
+	ClaimWaitsForPod:        "Argo CD waits for a claim that is bound only once a later pod exists.",
 	CRDTwoOwners:            "Two installs own one CRD.",
 	ResourceBeforeCRD:       "A custom resource is applied before its CRD.",
 	SlipwayInvalidConfig:    "Slipway's config has a mistake.",

@@ -10,8 +10,11 @@ import (
 	"go.yaml.in/yaml/v4"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	storagev1 "k8s.io/api/storage/v1"
 
+	"github.com/slipway-k8s/slipway/internal/offline/kit"
 	"github.com/slipway-k8s/slipway/internal/yamldoc"
 )
 
@@ -82,7 +85,16 @@ func (o *Object) decodeBuiltIn(node *yaml.Node) {
 		o.Job = new(spec[batchv1.JobSpec](node))
 		o.Pod = newPod(&o.Job.Template, nil)
 	case "/Service":
-		o.Selector = spec[corev1.ServiceSpec](node).Selector
+		o.Service, o.Issues = new(spec[corev1.ServiceSpec](node)), o.Annotations["service.beta.openshift.io/serving-cert-secret-name"]
+	case "networking.k8s.io/NetworkPolicy":
+		o.Policy = new(spec[networkingv1.NetworkPolicySpec](node))
+	case "/PersistentVolumeClaim":
+		// One that names its volume is bound at once.
+		if claim := spec[corev1.PersistentVolumeClaimSpec](node); claim.VolumeName == "" {
+			o.StorageClass = kit.Value(claim.StorageClassName)
+		}
+	case "storage.k8s.io/StorageClass":
+		o.BindsLate = kit.Value(yamldoc.Decode[storagev1.StorageClass](node).VolumeBindingMode) == storagev1.VolumeBindingWaitForFirstConsumer
 	case "/ConfigMap":
 		o.Data = yamldoc.Decode[corev1.ConfigMap](node).Data
 	case "/Secret":

@@ -8,6 +8,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -30,10 +31,13 @@ type Object struct {
 	Plural      string
 
 	// Pod is the pod, or the template of the pods, that the object runs.
-	Pod *Pod
-	Job *batchv1.JobSpec
-	// Selector is a Service's pod selector.
-	Selector map[string]string
+	Pod     *Pod
+	Job     *batchv1.JobSpec
+	Service *corev1.ServiceSpec
+	Policy  *networkingv1.NetworkPolicySpec
+	// StorageClass is the one that a claim names. BindsLate is set on one that waits for a claim's first pod.
+	StorageClass string
+	BindsLate    bool
 	// Data is a ConfigMap's text, or a Secret's decoded values, which no message may quote.
 	Data   map[string]string
 	Secret *Secret

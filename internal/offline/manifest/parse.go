@@ -22,6 +22,8 @@ type Document struct {
 	Source Source
 	// Text is the document as it was written, without the markers around it.
 	Text []byte
+	// Whole is the file that it is a part of, as that was read.
+	Whole []byte
 	// Objects has several entries for a List. HasOthers says that it also holds something that is no object.
 	Objects   []*Object
 	HasOthers bool
@@ -60,7 +62,7 @@ func (p *parser) parse(file File, data []byte) error {
 			source.Template = ""
 		}
 		source.Line, source.Template = parsed.Line, cmp.Or(templateOf(parsed.Text), source.Template)
-		d := Document{Source: source, Text: parsed.Text}
+		d := Document{Source: source, Text: parsed.Text, Whole: data}
 		for _, root := range parsed.Roots {
 			d.add(root, source)
 		}

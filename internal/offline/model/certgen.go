@@ -36,6 +36,9 @@ func (ch *Chart) readCertgen(job *Object) {
 	}
 	for _, c := range all {
 		ch.Certgens = append(ch.Certgens, c)
+		if len(c.Hosts) > 0 {
+			ch.createdBy.Add(c.Secret.Name, c.Secret.Namespace, c)
+		}
 		for _, target := range c.Patches {
 			ch.patchedBy[target] = c
 		}

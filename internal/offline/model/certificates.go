@@ -66,11 +66,12 @@ func (c *Certificate) IsSelfSigned() bool {
 	return c.IssuedBy != nil && c.IssuedBy.Issuer.SelfSigned != nil
 }
 
-// IsPrivate reports whether the chain ends in a self-signed issuer of the manifests, which nobody else trusts.
+// IsPrivate reports whether the chain ends in a self-signed issuer of the manifests, and passes through no
+// ClusterIssuer's CA. Other applications trust such a CA, as they do a public one.
 func (c *Certificate) IsPrivate() bool {
 	const longestChain = 8
 	for range longestChain {
-		if c.Parent == nil {
+		if c.Parent == nil || c.IssuedBy.ClusterWide {
 			return c.IsSelfSigned()
 		}
 		c = c.Parent

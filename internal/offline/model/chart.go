@@ -27,11 +27,15 @@ type Chart struct {
 	Certgens     []*Certgen
 	certificates map[*Object]*Certificate
 	patchedBy    map[ref.Ref]*Certgen
+	createdBy    manifest.Namespaced[string, *Certgen]
+	publishing   map[ref.Ref][]*SlipwayJob
 
 	Releases []*Release
 	// Runners have pods. byLabel holds them by their own labels and by those of their pods.
 	Runners []*Object
 	byLabel manifest.Namespaced[label, *Object]
+	// services are filed under the label of their selector that the fewest workloads have.
+	services manifest.Namespaced[label, *Object]
 	// bindings are filed under the ServiceAccounts that they name.
 	bindings manifest.Namespaced[string, *Object]
 	// patchers are the Jobs, other than Slipway's, in whose commands a name stands. writers leaves out those that only read.
@@ -54,8 +58,10 @@ type Chart struct {
 	// IsWhole says that the input has workloads, and all that Flux applies.
 	IsWhole bool
 
-	servers kit.Memo[question, []*Object]
-	answers kit.Memo[question, bool]
+	servers  kit.Memo[question, []*Object]
+	answers  kit.Memo[question, bool]
+	chains   kit.Memo[question, Chain]
+	mentions kit.Memo[string, map[string][]*Object]
 }
 
 // question names an answer that many objects of a release share.
@@ -93,7 +99,7 @@ func Rendered(objects []*manifest.Object, namespace string) *Chart {
 
 func newChart(objects []*manifest.Object, files *tree, home string) *Chart {
 	ch := &Chart{
-		Home: home, patchedBy: map[ref.Ref]*Certgen{},
+		Home: home, patchedBy: map[ref.Ref]*Certgen{}, publishing: map[ref.Ref][]*SlipwayJob{},
 		patchers: map[string][]*Object{}, spared: map[manifest.Link]bool{},
 		charts: map[string][]*Release{}, crdSources: map[string][]*Release{},
 	}
@@ -189,6 +195,8 @@ func (ch *Chart) relate(o *Object) {
 		for _, used := range o.Pod.Uses {
 			ch.wanted[used.Name] = true
 		}
+	case o.Service != nil && len(o.Service.Selector) > 0:
+		ch.services.Add(ch.rarest(o), o.Namespace, o)
 	case o.Binding != nil:
 		ch.indexBinding(o)
 	case len(o.Webhooks) > 0 || !o.IsFilled():

@@ -101,7 +101,7 @@ func (x *Index) Makers(need manifest.Need, namespace string) []*Object {
 func (x *Index) Behind(namespace, service string) []*Object {
 	var workloads []*Object
 	for _, o := range x.Find("", "Service", namespace, service) {
-		workloads = append(workloads, x.Selected(o.Namespace, o.Selector)...)
+		workloads = append(workloads, x.Selected(o.Namespace, o.Service.Selector)...)
 	}
 	return workloads
 }

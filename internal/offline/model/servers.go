@@ -93,3 +93,22 @@ func (ch *Chart) HostsIn(holder *Object) []guess.Host {
 		return hosts[:min(len(hosts), few)]
 	})
 }
+
+func (ch *Chart) rarest(service *Object) label {
+	var all []label
+	for _, key := range slices.Sorted(maps.Keys(service.Service.Selector)) {
+		all = append(all, label{key, service.Service.Selector[key]})
+	}
+	count := func(l label) int { return len(ch.byPodLabel.Get(l, service.Namespace)) }
+	return slices.MinFunc(all, func(a, b label) int { return count(a) - count(b) })
+}
+
+// Selecting returns the Services that select an object's pods.
+func (ch *Chart) Selecting(o *Object) (services []*Object) {
+	for _, key := range slices.Sorted(maps.Keys(o.Pod.Labels)) {
+		services = append(services, kit.Filter(ch.services.Get(label{key, o.Pod.Labels[key]}, o.Namespace), func(service *Object) bool {
+			return labels.ValidatedSetSelector(service.Service.Selector).Matches(o.podLabels())
+		})...)
+	}
+	return services
+}

@@ -95,6 +95,9 @@ func (ch *Chart) indexSlipway(job *SlipwayJob) {
 			}
 		}
 	}
+	for _, bundle := range job.Config.CABundles {
+		ch.publishing[bundle.Ref()] = append(ch.publishing[bundle.Ref()], job)
+	}
 	for _, m := range job.Awaited() {
 		ch.gatekeepers.Add(m.Ref.Resource.Plural+"/"+m.Ref.Name, m.Ref.Namespace, job.Object)
 		if _, group, ok := strings.Cut(m.Ref.Name, "."); ok && m.Ref.Resource == ref.CRD {

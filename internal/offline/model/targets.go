@@ -8,16 +8,18 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/slipway-k8s/slipway/internal/offline/kit"
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
 	"github.com/slipway-k8s/slipway/internal/ref"
 	"github.com/slipway-k8s/slipway/internal/yamldoc"
 )
 
-// The annotations that ask cert-manager for a caBundle.
+// The annotations that ask cert-manager, or OpenShift, for a caBundle.
 const (
 	InjectFrom       = "cert-manager.io/inject-ca-from"
 	InjectFromSecret = "cert-manager.io/inject-ca-from-secret"
 	InjectAPIServer  = "cert-manager.io/inject-apiserver-ca"
+	InjectOpenShift  = "service.beta.openshift.io/inject-cabundle"
 )
 
 // Target is an object that needs a caBundle.
@@ -43,14 +45,11 @@ func targetsOf(o *Object) []Target {
 	return nil
 }
 
-// Publisher returns the annotation by which a controller is asked for the caBundle, if there is one.
-func (t Target) Publisher() string {
-	for _, key := range []string{InjectFrom, InjectFromSecret, InjectAPIServer, "service.beta.openshift.io/inject-cabundle"} {
-		if value := t.Annotations[key]; value != "" && value != "none" && value != "false" {
-			return key + ": " + value
-		}
-	}
-	return ""
+// Publishers returns the annotations by which a controller is asked for the caBundle.
+func (t Target) Publishers() []string {
+	return kit.Filter([]string{InjectFrom, InjectFromSecret, InjectAPIServer, InjectOpenShift}, func(key string) bool {
+		return !slices.Contains([]string{"", "none", "false"}, t.Annotations[key])
+	})
 }
 
 // Covers reports whether a certificate with these names serves a host.

@@ -23,11 +23,11 @@ func (t *judge) harms(n *Need, p Provider, result Outcome) bool {
 	case result == Racing && n.Kind == FirstSchema:
 		return t.Step(n.User) == t.Step(p.Object) && !slices.ContainsFunc(n.User.Programs, guess.Program.Waits) && t.IsHook(n.User)
 	case result == Racing:
-		return n.Kind == connection && hasFewRetries(n.User)
+		return n.Kind == Connection && hasFewRetries(n.User)
 	case result == Replaced && p.Is("", "ServiceAccount"):
 		return n.User.IsWorkload() && t.Chart.UsesToken(n.User)
 	case result == Replaced:
-		return p.Is("", "PersistentVolumeClaim") || p.Object.IsDatabase() && p.Kind != "Service" && n.Kind == connection
+		return p.Is("", "PersistentVolumeClaim") || p.Object.IsDatabase() && p.Kind != "Service" && n.Kind == Connection
 	case n.Kind == Schema && !n.Patient:
 		// A migration after an upgrade, or for upgrades alone, is taken to be a second phase.
 		return result == late && t.Operation == timeline.Install && p.Object.ForInstall() && !t.isSetUpEarlier(p.Object, n.User)

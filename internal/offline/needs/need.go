@@ -78,8 +78,8 @@ const (
 	rights
 	// awaited is an object that a command, or Slipway's config, waits for.
 	awaited
-	// connection is a Service that a command connects to, or the pods behind it.
-	connection
+	// Connection is a Service that a command connects to, or the pods behind it.
+	Connection
 	// setting is a server whose address the pod is given, but may have no use for.
 	setting
 	Schema

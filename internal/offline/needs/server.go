@@ -22,12 +22,12 @@ func (g *Graph) serverNeeds(o *model.Object, p guess.Program) {
 	}
 	if p.Waits() {
 		for _, host := range p.Script.Hosts {
-			connect(host, connection)
+			connect(host, Connection)
 		}
 	}
 	if p.Waits() && len(p.Script.Hosts)+len(p.Script.Requests) == 0 || p.Has(guess.Migrates) || o.IsMigration() {
 		for _, host := range g.chart.DatabaseHosts(o, p) {
-			connect(host, connection)
+			connect(host, Connection)
 		}
 	}
 	if o.IsWorkload() {
@@ -46,7 +46,7 @@ func (g *Graph) serverNeeds(o *model.Object, p guess.Program) {
 		own := len(servers) > 0 && servers[0].Runs(p.Repository())
 		switch {
 		case g.chart.IsDatabaseHost(o, host), slices.Contains(p.Script.Hosts, host) && (!own || !host.Link):
-			connect(host, connection)
+			connect(host, Connection)
 		case !own:
 			connect(host, setting)
 		}

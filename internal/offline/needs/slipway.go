@@ -55,7 +55,7 @@ func (g *Graph) slipwayNeeds(job *model.SlipwayJob) {
 func (g *Graph) needHosts(job *model.SlipwayJob, section, verb string, inferred bool, hosts []guess.Host) {
 	for _, host := range hosts {
 		host.Namespace = cmp.Or(host.Namespace, job.Namespace)
-		g.needServer(job.Object, host, Need{Kind: connection, What: verb + " Service/" + host.Service, Blocks: migrated, Inferred: inferred, Patient: true, Section: section})
+		g.needServer(job.Object, host, Need{Kind: Connection, What: verb + " Service/" + host.Service, Blocks: migrated, Inferred: inferred, Patient: true, Section: section})
 	}
 }
 
