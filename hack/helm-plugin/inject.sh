@@ -3,4 +3,4 @@
 if (true >/dev/tty) 2>/dev/null; then
 	exec 2>/dev/tty
 fi
-exec slipway inject "$@"
+exec slipway inject --installer=helm "$@"

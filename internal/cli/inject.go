@@ -25,9 +25,9 @@ show for certain. If that leaves nothing to do, it prints them as they are.
 
 It lists each change on standard error. If the result would not work, or a live release
 could lose a value, it prints no manifests and exits 2.`,
-		Example: `  kustomize build config/default | slipway inject --image example.com/slipway:1 | kubectl apply --server-side -f -
+		Example: `  kustomize build config/default | slipway inject --image example.com/slipway:1 --installer kubectl | kubectl apply --server-side -f -
   helm template shop ./chart -n shop --include-crds | slipway inject --image example.com/slipway:1 -f slipway.yaml
-  helm install shop ./chart --post-renderer slipway --post-renderer-args inject --post-renderer-args --image=example.com/slipway:1`,
+  helm install shop ./chart --post-renderer slipway --post-renderer-args --image=example.com/slipway:1`,
 		RunE: interruptible(func(cmd *cobra.Command, paths []string) (err error) {
 			if options.ConfigName, options.Config, err = readConfigBeside(cmd, file, paths); err != nil {
 				return err
@@ -69,6 +69,10 @@ could lose a value, it prints no manifests and exits 2.`,
 	flags.StringVar(&options.MigrationsImage, "migrations-image", "", "an image whose /migrations is copied; it needs cp")
 	flags.StringVar(&options.HoldImage, "hold-image", "", "the image of the hold's init container; pin one, so that a new --image restarts nothing")
 	flags.StringVar((*string)(&values), "values", "", "a file with the chart's values for Slipway's pods")
+	addChoice(cmd, &options.Installer, "installer", "", "what applies the output, so that each sync, upgrade or apply runs the Job",
+		inject.ArgoCD, inject.Flux, inject.Helm, inject.Kubectl)
+	// It has no default.
+	options.Installer, flags.Lookup("installer").DefValue = "", ""
 	flags.BoolVar(&options.RotationOff, "rotation-off", false, rotationUsage)
 	flags.StringSliceVar(&options.AllowRemoval, "allow-removal", nil, "a Kind/name of which no live release would lose a value; may be repeated")
 	return cmd

@@ -35,7 +35,7 @@ func TestRead(t *testing.T) {
 		"kubectl get secret tls --ignore-not-found":            "",
 		"until nc -z db.data.svc 5432; do sleep 1; done":       "calls db in data",
 		"psql -h store -c 'select 1'":                          "calls store in ",
-		"curl https://example.com/x/y":                         "",
+		"curl https://www.example.com/x/y":                     "",
 		"echo http://shop:80 # psql -h db":                     "",
 	} {
 		var got []string

@@ -14,7 +14,7 @@ import (
 
 // checkOutput refuses output in which lint finds an error that the input did not have, or a break in the chain of a
 // webhook that inject has touched. It passes on the errors that are left, and new warnings.
-func (e *editor) checkOutput() error {
+func (e *editor) checkOutput(installer Installer) error {
 	type sighting struct {
 		rule       lint.Rule
 		kind, name string
@@ -33,7 +33,7 @@ func (e *editor) checkOutput() error {
 	}
 	touched := e.touchedTargets()
 	var errs []error
-	for _, finding := range lint.Check(objects, lint.Options{Namespace: e.Home}) {
+	for _, finding := range lint.Check(objects, lint.Options{For: installer.checkedAs(), Namespace: e.Home}) {
 		isNew, isTouched := true, false
 		for _, o := range finding.Objects {
 			severity := known[sighting{finding.Rule, o.Kind, o.Name}]

@@ -13,6 +13,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 
 	"github.com/slipway-k8s/slipway/internal/offline/kit"
+	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/test/apps"
 	"github.com/slipway-k8s/slipway/internal/test/testenv"
 )
@@ -98,6 +99,23 @@ func TestTheJobGetsThroughNetworkPolicies(t *testing.T) {
 		}
 		if slices.Sort(got); strings.Join(got, " ") != want {
 			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestEverySyncUpgradeOrApplyGetsAJobToRun(t *testing.T) {
+	for installer, isNew := range map[Installer]bool{"": false, Flux: false, ArgoCD: false, Helm: true, Kubectl: true} {
+		var jobs, rest []string
+		for range 2 {
+			result, err := try(kubebuilder, Options{Installer: installer})
+			if err != nil || len(result.Warnings) != 1 || result.job(t).GetAnnotations()[model.ArgoHook] != "Sync" {
+				t.Fatalf("%s: %v\n%+v", installer, err, result)
+			}
+			name := result.job(t).GetName()
+			jobs, rest = append(jobs, name), append(rest, strings.Replace(string(result.Manifests), name, "", 1))
+		}
+		if (jobs[0] != jobs[1]) != isNew || rest[0] != rest[1] || (jobs[0] == "shop-slipway-sync") != (installer == ArgoCD) {
+			t.Errorf("%s: the Jobs are %q", installer, jobs)
 		}
 	}
 }

@@ -105,7 +105,7 @@ func (e *editor) rewrite(documents []manifest.Document, j *job) error {
 		return err
 	}
 	e.Manifests = slices.Concat(before, added, after)
-	return e.checkOutput()
+	return e.checkOutput(j.Installer)
 }
 
 func (e *editor) remove(o *model.Object, reason string) {

@@ -166,8 +166,8 @@ func TestJobIsNamedAfterEverythingElse(t *testing.T) {
 		inject(t, kubebuilder, Options{Image: "example.com/slipway:2"}),
 	} {
 		job := result.job(t)
-		if names[job.GetName()] || !regexp.MustCompile(`^shop-slipway-d0[0-9a-f]{10}$`).MatchString(job.GetName()) || len(job.GetAnnotations()) != 2 {
-			t.Errorf("want a new name and no hook, got %s with %v", job.GetName(), job.GetAnnotations())
+		if names[job.GetName()] || !regexp.MustCompile(`^shop-slipway-d0[0-9a-f]{10}$`).MatchString(job.GetName()) {
+			t.Errorf("want a new name, got %s", job.GetName())
 		}
 		names[job.GetName()] = true
 	}
@@ -190,7 +190,7 @@ func TestEachRenderOfATemplatesCAGivesTheSameBytes(t *testing.T) {
 
 func TestJobComesAfterTheWorkloadsAndBeforeTheWebhooksInTheirWave(t *testing.T) {
 	const wave = `argocd.argoproj.io/sync-wave: "3"`
-	result := inject(t, strings.Replace(shop, "labels:", "annotations: {"+wave+"}, labels:", 1)+apps.Webhook(wave, ""), with(trust))
+	result := inject(t, strings.Replace(shop, "labels:", "annotations: {"+wave+"}, labels:", 1)+apps.Webhook(wave, ""), with(trust+", workloads: [Deployment/shop]"))
 	text := string(result.Manifests)
 	if job := strings.Index(text, "kind: Job"); job < strings.Index(text, "kind: Deployment") || job > strings.Index(text, "kind: Validating") {
 		t.Errorf("got:\n%s", text)

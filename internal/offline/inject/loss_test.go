@@ -24,7 +24,7 @@ func TestRewritingADocumentDropsNoPartOfIt(t *testing.T) {
 	for name, document := range map[string]string{
 		"JSON with no kind":  nameless,
 		"a typed JSON list":  `{"apiVersion": "v1", "kind": "ConfigMapList", "items": [` + nameless + `]}`,
-		"a List that is cut": `{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: Secret, metadata: {name: shop-tls}, data: null}, ` + nameless + `]}`,
+		"a List that is cut": `{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: Secret, metadata: {name: shop-tls}, data: {tls.crt: ""}}, ` + nameless + `]}`,
 	} {
 		if _, err := try(kubebuilder+apps.Doc("%s", document), Options{}); problem.ExitCode(err) != 2 || !strings.Contains(err.Error(), "no apiVersion or no kind") {
 			t.Errorf("%s: got %v", name, err)

@@ -2,6 +2,7 @@ package inject
 
 import (
 	"bytes"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -102,15 +103,30 @@ func (e *editor) slipwayObjects(j *job, release string) ([]object, error) {
 	configMap.Data = map[string]string{configKey: string(j.configText)}
 	// Flux would otherwise replace ${x} in commands.
 	configMap.Metadata.Annotations = map[string]string{"slipway/job": release, "kustomize.toolkit.fluxcd.io/substitute": "disabled"}
-	run := newObject("batch/v1", "Job", e.Home, j.name+"-"+nameSuffix(release))
-	run.Spec = j.spec(config.Sync, release)
-	run.Metadata.Annotations = map[string]string{valuesAnnotation: string(j.overrides)}
+	run := e.syncJob(j, release)
 	policies, err := e.networkPolicies(j, []object{run, configMap})
 	objects = slices.Concat(objects, policies, []object{configMap, run})
 	if renews {
 		objects = append(objects, e.cronJob(j, release))
 	}
 	return objects, err
+}
+
+// syncJob is named and annotated so that the installer runs it again. A Job cannot be changed, and a finished one repairs nothing.
+func (e *editor) syncJob(j *job, release string) object {
+	// Argo CD prunes no hook whose name has changed, so it is told to delete this one.
+	suffix, policy := nameSuffix(release), "BeforeHookCreation,HookSucceeded"
+	switch j.Installer {
+	case ArgoCD:
+		suffix, policy = "sync", "BeforeHookCreation"
+	case Helm, Kubectl:
+		// Nothing tells one upgrade or apply from the next.
+		suffix = nameSuffix(digest([]byte(rand.Text())))
+	}
+	o := newObject("batch/v1", "Job", e.Home, j.name+"-"+suffix)
+	o.Spec = j.spec(config.Sync, release)
+	o.Metadata.Annotations = map[string]string{valuesAnnotation: string(j.overrides), model.ArgoHook: "Sync", model.ArgoDelete: policy}
+	return o
 }
 
 func (e *editor) cronJob(j *job, release string) object {

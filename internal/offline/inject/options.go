@@ -5,11 +5,35 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/slipway-k8s/slipway/internal/offline/timeline"
 	"github.com/slipway-k8s/slipway/internal/problem"
 )
 
 // ExternalRenewal is the Options.Renewal that says that something else reruns Slipway in time.
 const ExternalRenewal = "external"
+
+// Installer is the --installer flag.
+type Installer string
+
+// The installers.
+const (
+	ArgoCD  Installer = "argocd"
+	Flux    Installer = "flux"
+	Helm    Installer = "helm"
+	Kubectl Installer = "kubectl"
+)
+
+// checkedAs returns the installers that lint should check for. With none, it goes by the manifests.
+func (i Installer) checkedAs() []timeline.Installer {
+	switch i {
+	case "":
+		return nil
+	case Kubectl:
+		// It too ignores hooks and waves.
+		return []timeline.Installer{timeline.Flux}
+	}
+	return []timeline.Installer{timeline.Installer(i)}
+}
 
 // Options are the flags of slipway inject. Only Image is required.
 type Options struct {
@@ -23,6 +47,8 @@ type Options struct {
 	Image           string
 	Name, Namespace string
 	RunID           string
+	// Installer is what applies the output. If it is empty, the output suits any, and is equal for equal input.
+	Installer Installer
 	// RotationOff says that no operator fills the config's Secrets, though one may.
 	RotationOff bool
 	// AllowRemoval has the objects, as Kind/name, of which no live release would lose a value.

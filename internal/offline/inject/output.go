@@ -95,7 +95,7 @@ func (e *editor) piecesOf(document manifest.Document, kept []*model.Object) ([]p
 
 // passThrough leaves the manifests as they are. Several files become one stream.
 func (e *editor) passThrough(documents []manifest.Document) error {
-	for _, finding := range lint.Check(e.objects, lint.Options{Namespace: e.options.Namespace}) {
+	for _, finding := range lint.Check(e.objects, lint.Options{For: e.options.Installer.checkedAs(), Namespace: e.options.Namespace}) {
 		if finding.Severity == lint.Error {
 			e.warn(asProblem(finding))
 		}

@@ -46,8 +46,9 @@ type values struct {
 	Volumes                   []corev1.Volume
 	VolumeMounts              []corev1.VolumeMount
 
-	// RunID is not the chart's. It is here to be kept with the rest.
-	RunID string
+	// These are not the chart's. They are here to be kept with the rest.
+	RunID     string
+	Installer Installer
 }
 
 // placement is what the Job takes from its surroundings, as far as the values leave it out.
@@ -121,6 +122,7 @@ func (o Options) over(earlier overrides) (overrides, error) {
 	}
 	set(pullSecrets != nil, dict{"imagePullSecrets": pullSecrets})
 	set(o.RunID != "", dict{"runID": o.RunID})
+	set(o.Installer != "", dict{"installer": o.Installer})
 	set(o.HoldImage != "", dict{"holdContainer": dict{"image": o.HoldImage}})
 	set(o.Renewal != "", dict{"renewal": dict{"schedule": o.Renewal, "external": false}})
 	set(o.Renewal == ExternalRenewal, dict{"renewal": dict{"schedule": "", "external": true}})

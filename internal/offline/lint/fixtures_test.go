@@ -141,6 +141,8 @@ func store(name, annotations string) string {
 
 const certificates = "ca: {secret: ca}\ncertificates: [{secret: tls, services: [server]}]\n"
 
+const published = certificates + "caBundles: [{ref: ValidatingWebhookConfiguration/guard, optional: true}]\n"
+
 func slipway(annotations, mode, config string) string {
 	return join(
 		doc("v1", "ConfigMap", "slipway", annotations, "data: {slipway.yaml: "+strconv.Quote("apiVersion: slipway/v1\n"+config)+"}"),

@@ -110,7 +110,7 @@ func TestJobRunsTooLate(t *testing.T) {
 	migrate := "containers: [{image: app, args: [db, migrate]}]"
 	run(t, []testCase{
 		{name: "it makes a Secret", input: chart(web, job("certs", hook("post-install"), maker)),
-			want: lines("warning job-runs-too-late [argocd helm] Job/certs Deployment/web"), says: lines("Secret/tls, which a Job appears to make", "slipway inject")},
+			want: lines("warning job-runs-too-late [argocd helm] Job/certs Deployment/web"), says: lines("Secret/tls, which a Job appears to make", "Slipway config")},
 		{name: "in a script", input: plainFile(web, doc("v1", "ConfigMap", "s", "", "data: {run.sh: kubectl create secret generic tls}"),
 			job("certs", model.ArgoHook+": PostSync", "containers: [{envFrom: [{configMapRef: {name: s}}]}]")),
 			want: lines("warning job-runs-too-late [argocd] Job/certs Deployment/web")},

@@ -36,7 +36,7 @@ func TestCertificateFromTemplate(t *testing.T) {
 		return lines("warning certificate-from-template [argocd helm] Secret/tls" + objects)
 	}
 	run(t, []testCase{
-		{name: "a webhook", input: chart(pair, server(""), bundled), want: found(" " + guardRef + " Deployment/server"), says: lines("slipway inject")},
+		{name: "a webhook", input: chart(pair, server(""), bundled), want: found(" " + guardRef + " Deployment/server"), says: lines("issued in the cluster")},
 		{name: "a Secret that only an install applies", input: chart(secret(hook("pre-install"), "cert: "+leaf+", key: YQ=="), server(""), bundled), want: found(" " + guardRef + " Deployment/server")},
 		{name: "an APIService", input: chart(pair, server(""), doc("apiregistration.k8s.io/v1", "APIService", "v1.a", "", "spec: {service: {name: server, namespace: prod}, caBundle: "+ca+"}")),
 			want: found(" APIService/v1.a Deployment/server")},
@@ -59,13 +59,13 @@ func TestCertManagerAssumed(t *testing.T) {
 	}
 	injected := func(from string) string { return webhook("cert-manager.io/inject-ca-from: "+from, "stores", "") }
 	run(t, []testCase{
-		{name: "both make the Secret", input: chart(certificate("tls"), injected("prod/serving"), slipway("", "sync", config)), says: lines("slipway inject"),
+		{name: "both make the Secret", input: chart(certificate("tls"), injected("prod/serving"), slipway("", "sync", config)), says: lines("Turn cert-manager off"),
 			want: lines("error cert-manager-assumed [argocd helm] Certificate/serving Job/slipway-r1 " + guardRef)},
 		{name: "only the annotation is left", input: chart(injected("prod/serving"), slipway("", "sync", config)),
 			want: lines("warning cert-manager-assumed [argocd helm] " + guardRef + " Job/slipway-r1")},
 		{name: "it is switched off", input: chart(injected("none"), slipway("", "sync", config))},
 		{name: "in the crds folder", input: files{"-": join("# Source: app/crds/a.yaml\n"+crd("cert-manager.io/inject-ca-from: a/b"), templates(slipway("", "sync", certificates+"caBundles: ["+crdRef+"]")))}},
 		{name: "another Secret", input: chart(certificate("public"), slipway("", "sync", certificates))},
-		{name: "no Slipway", input: chart(certificate("tls"), injected("prod/serving"), server(""))},
+		{name: "no Slipway", input: chart(certificate("tls"), injected("prod/serving"))},
 	})
 }

@@ -48,19 +48,19 @@ func TestWebhookBlocksBootstrap(t *testing.T) {
 	notOwn := "objectSelector: {matchExpressions: [{key: app, operator: NotIn, values: [server]}]}"
 	finding := " webhook-blocks-bootstrap [argocd helm] " + guardRef + " Job/slipway-r1"
 	run(t, []testCase{
-		{name: "its Secrets", input: chart(server(""), webhook("", "secrets", ""), slipway("", "sync", certificates)), want: lines("error" + finding)},
+		{name: "its Secrets", input: chart(server(""), webhook("", "secrets", ""), slipway("", "sync", published)), want: lines("error" + finding)},
 		{name: "updates of an empty Secret, and the restart", want: lines("error"+finding, "warning"+finding), says: lines("the restart of Deployment/server"),
-			input: chart(server(""), strings.Replace(webhook("", "*", ""), "CREATE", "UPDATE", 1), core("Secret", "tls", ""), slipway("", "sync", certificates))},
-		{name: "Slipway's Secrets are exempt", input: chart(server(""), slipway("", "sync", certificates),
+			input: chart(server(""), strings.Replace(webhook("", "*", ""), "CREATE", "UPDATE", 1), core("Secret", "tls", ""), slipway("", "sync", published))},
+		{name: "Slipway's Secrets are exempt", input: chart(server(""), slipway("", "sync", published),
 			webhook("", "secrets", "objectSelector: {matchExpressions: [{key: app.kubernetes.io/managed-by, operator: NotIn, values: [slipway]}]}"))},
-		{name: "made before the webhook exists", input: chart(server(""), webhook("", "secrets", ""), slipway(hook("pre-install"), "prepare", certificates))},
+		{name: "made before the webhook exists", input: chart(server(""), webhook("", "secrets", ""), slipway(hook("pre-install"), "prepare", published))},
 		{name: "a Job that the webhook does not need", input: chart(server(""), webhook("", "secrets", ""), slipway("", "sync", "ca: {secret: ca}"))},
 		{name: "writes that can wait", input: chart(server(""), webhook("", "stores", ""),
-			slipway("", "sync", certificates+"objects: [{resource: stores.app.test, manifest: {apiVersion: app.test/v1, kind: Store, metadata: {name: a}}}]"))},
-		{name: "its pod, in a race", input: chart(server(""), webhook("", "pods", notOwn), slipway("", "sync", certificates)), want: lines("warning" + finding)},
-		{name: "its pod, like the webhook's own", input: chart(server(""), webhook("", "pods", ""), slipway("", "sync", certificates)),
+			slipway("", "sync", published+"objects: [{resource: stores.app.test, manifest: {apiVersion: app.test/v1, kind: Store, metadata: {name: a}}}]"))},
+		{name: "its pod, in a race", input: chart(server(""), webhook("", "pods", notOwn), slipway("", "sync", published)), want: lines("warning" + finding)},
+		{name: "its pod, like the webhook's own", input: chart(server(""), webhook("", "pods", ""), slipway("", "sync", published)),
 			want: lines("error webhook-blocks-own-pods [argocd helm] " + guardRef + " Deployment/server")},
-		{name: "its pod, for certain", input: chart(server(""), webhook(hook("pre-install"), "pods", notOwn), slipway("", "sync", certificates)), want: lines("error" + finding)},
+		{name: "its pod, for certain", input: chart(server(""), webhook(hook("pre-install"), "pods", notOwn), slipway("", "sync", published)), want: lines("error" + finding)},
 		{name: "another tool's Job", input: chart(server(""), webhook("", "pods", notOwn), job("patch", hook("post-install"), "containers: [{args: [--webhook=guard]}]")),
 			want: lines("warning webhook-blocks-bootstrap [argocd helm] " + guardRef + " Job/patch")},
 	})
@@ -104,7 +104,7 @@ func TestGuardedHooks(t *testing.T) {
 	late, early := store("main", weighted("post-install", 2)), weighted("post-install", 1)
 	unproven := lines("warning webhook-blocks-object [helm] " + guardRef + " Store/main")
 	run(t, []testCase{
-		{name: "each sync makes it again", input: with(store("main", hook("pre-install"))), want: again("argocd"), says: lines("slipway inject")},
+		{name: "each sync makes it again", input: with(store("main", hook("pre-install"))), want: again("argocd"), says: lines("in place of their manifests")},
 		{name: "and each upgrade", input: with(store("main", hook("pre-install,pre-upgrade"))), want: again("argocd helm")},
 		{name: "Argo CD's own hook", input: plainFile(store("main", model.ArgoHook+": PreSync"), server(""), webhook("", "stores", "")), want: again("argocd")},
 		{name: "only its deletion is guarded", want: again("argocd"),

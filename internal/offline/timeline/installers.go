@@ -41,7 +41,8 @@ func Choose(r *model.Release, wanted []Installer) []Installer {
 // likelyInstallers leaves out the installers that the manifests were plainly not written for.
 func likelyInstallers(objects []*model.Object) []Installer {
 	var argo, helm, flux bool
-	for _, o := range objects {
+	// What inject adds suits every installer.
+	for _, o := range kit.Filter(objects, func(o *model.Object) bool { return o.Annotations["slipway/injected"] == "" }) {
 		helm = helm || o.Source.Template != "" || o.Annotations[model.HelmHook] != ""
 		flux = flux || strings.HasSuffix(o.Group, ".toolkit.fluxcd.io")
 		for key := range o.Annotations {
