@@ -15,7 +15,10 @@ import (
 	"github.com/slipway-k8s/slipway/e2e/cluster"
 )
 
-const ownIssuerChart = "e2e/testdata/own-issuer"
+const (
+	ownIssuerChart = "e2e/testdata/own-issuer"
+	allowFlag      = "--allow-removal=Secret/shop-admission"
+)
 
 func TestInjectReplacesAChartsOwnIssuer(t *testing.T) {
 	t.Parallel()
@@ -23,7 +26,7 @@ func TestInjectReplacesAChartsOwnIssuer(t *testing.T) {
 		t.Run(issuer, func(t *testing.T) {
 			app := cluster.NewApp(t)
 			prepareInject(t, app)
-			helm, flags := app.Helm(cluster.Helm4, ownIssuerChart), append(postRenderer(cluster.Helm4), "--set=issuer="+issuer)
+			helm, flags := app.Helm(cluster.Helm4, ownIssuerChart), append(postRenderer(cluster.Helm4), "--post-renderer-args="+allowFlag, "--set=issuer="+issuer)
 			helm.Install(flags...)
 			checkInjectedShop(t, app, helm)
 			first := cluster.Get[corev1.Secret](app, "shop-admission").Data
@@ -89,9 +92,11 @@ func TestSwitchFromCertgenFailsNoRequest(t *testing.T) {
 
 func takeTheStepThatInjectGives(t *testing.T, app *cluster.App, manifests string) {
 	t.Helper()
-	_, messages := pipe(app, manifests, "slipway", "inject", imageFlag)
-	step := regexp.MustCompile(`(?m)^hint: kubectl (.*)`).FindStringSubmatch(messages)
-	if step == nil {
+	cmd := app.Command("slipway", "inject", imageFlag)
+	cmd.Stdin = strings.NewReader(manifests)
+	messages, refusal := cmd.CombinedOutput()
+	step := regexp.MustCompile(`first run: kubectl (.*)`).FindStringSubmatch(string(messages))
+	if refusal == nil || step == nil {
 		t.Fatalf("inject gives no step to take first:\n%s", messages)
 	}
 	app.Kubectl(strings.Fields(step[1])...)
@@ -107,7 +112,7 @@ func TestSwitchUnderArgoCDLosesNoKey(t *testing.T) {
 
 	next := helm.Template("--set=issuer=template")
 	takeTheStepThatInjectGives(t, app, next)
-	commitInjected(app, next)
+	commitInjected(app, next, allowFlag)
 	argo.Push()
 	argo.AwaitSuccess()
 	awaitAnswer(t, app)
@@ -129,7 +134,7 @@ func TestSwitchFromATemplatesCALosesNoKey(t *testing.T) {
 		mu.Unlock()
 		return err
 	})
-	helm.Install(postRenderer(cluster.Helm4)...)
+	helm.Install(append(postRenderer(cluster.Helm4), "--post-renderer-args="+allowFlag)...)
 	checkInjectedShop(t, app, helm)
 	checkKeysAreKept(t, app, keys)
 

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -39,7 +40,10 @@ func prepareInject(t *testing.T, app *cluster.App) {
 // postRenderer returns the flags that have Helm call slipway inject.
 func postRenderer(helm cluster.HelmVersion) []string {
 	if helm == cluster.Helm3 {
-		return []string{"--post-renderer=slipway", "--post-renderer-args=inject", "--post-renderer-args=" + imageFlag}
+		return []string{
+			"--post-renderer=slipway", "--post-renderer-args=inject", "--post-renderer-args=" + imageFlag,
+			"--post-renderer-args=--installer=helm",
+		}
 	}
 	return []string{"--post-renderer=slipway", "--post-renderer-args=" + imageFlag}
 }
@@ -70,7 +74,7 @@ func throughHelm(version cluster.HelmVersion) func(*cluster.App) deployer {
 
 func throughKubectl(app *cluster.App) deployer {
 	return func(manifests string) {
-		injected, _ := pipe(app, manifests, "slipway", "inject", imageFlag)
+		injected, _ := pipe(app, manifests, "slipway", "inject", imageFlag, "--installer=kubectl")
 		pipe(app, injected, "kubectl", "apply", "--namespace", app.Namespace, "--prune", "--applyset=carts", "--filename=-")
 		app.AwaitJob(jobIn(app, injected))
 	}
@@ -88,21 +92,21 @@ func jobIn(app *cluster.App, manifests string) string {
 	return ""
 }
 
-func commitInjected(app *cluster.App, manifests string) {
-	injected, _ := pipe(app, manifests, "slipway", "inject", imageFlag)
+func commitInjected(app *cluster.App, manifests string, flags ...string) {
+	injected, _ := pipe(app, manifests, "slipway", append([]string{"inject", imageFlag}, flags...)...)
 	app.Write("rendered/all.yaml", injected)
 }
 
 func throughArgoCD(app *cluster.App) deployer {
 	var argo *cluster.Argo
 	return func(manifests string) {
-		if commitInjected(app, manifests); argo == nil {
+		commitInjected(app, manifests, "--installer=argocd")
+		if argo == nil {
 			// Argo CD can call a new CRD Degraded for a moment, which its default retries get over.
 			argo = app.Argo("rendered", "spec: {syncPolicy: {retry: {limit: 5}}}")
 		} else {
 			argo.Push()
 		}
-		// The Job is no hook, so the application is Healthy only once it has succeeded.
 		argo.AwaitSuccess()
 	}
 }
@@ -162,9 +166,15 @@ func TestInjectedOperatorNeedsNoCertManagerAndNoConfig(t *testing.T) {
 			} else if name != "flux" && len(jobs.Items) != 1 {
 				t.Errorf("there are %d Jobs, though the first should be pruned", len(jobs.Items))
 			}
-			if name == "kubectl" {
-				// The first Job was pruned, so a rollback creates it again.
-				deploy(first)
+			if name != "flux" {
+				// The same release again must repair a wiped caBundle.
+				hooks := strings.Fields(app.Kubectl("get", "validatingwebhookconfigurations", "--output=name"))
+				own := hooks[slices.IndexFunc(hooks, func(name string) bool { return strings.Contains(name, app.Namespace) })]
+				app.Kubectl("patch", own, "--type=json", `--patch=[{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]`)
+				deploy(build())
+				if app.Kubectl("get", own, "--output=jsonpath={.webhooks[0].clientConfig.caBundle}") == "" {
+					t.Error("the caBundle was not restored")
+				}
 			}
 		})
 	}

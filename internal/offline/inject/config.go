@@ -59,7 +59,7 @@ func (e *editor) loadConfig(j *job, name string, text []byte) error {
 		yamldoc.Set(section, "configMap", yamldoc.Text(j.name+"-"+key))
 		yamldoc.Set(root, key, section)
 	}
-	if hold := yamldoc.Get(root, "hold"); (hold == nil || yamldoc.IsNull(hold)) && len(e.canBeHeld()) > 0 {
+	if e.config.Hold == nil && !e.config.HoldDeclined() && len(e.canBeHeld()) > 0 {
 		addSection("hold")
 	}
 	if e.config.Report == nil && j.Report.Enabled {

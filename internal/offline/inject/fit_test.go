@@ -56,7 +56,15 @@ func TestTheHoldIsTheDefaultAndStartsBesideRootAndUnderAQuota(t *testing.T) {
 	if kit.Value(holder.SecurityContext.RunAsUser) == 0 || len(holder.Resources.Limits) != 2 || len(result.pod(t).Containers[0].Resources.Limits) != 2 {
 		t.Errorf("got:\n%s", result.Manifests)
 	}
-	for _, sections := range []string{strings.Replace(database, "Deployment/shop", "{ref: Deployment/shop, databases: []}", 1)} {
+	limited := apps.Server("shop", "resources: {limits: {memory: 1Gi}}")
+	pinned := with(database)
+	pinned.HoldImage = "slipway:pinned"
+	for want, options := range []Options{pinned, with(database)} {
+		if got := inject(t, limited, options).holders(t)[0].Resources.Limits; len(got) != want {
+			t.Errorf("beside limits, the hold of the image %q has %v", options.HoldImage, got)
+		}
+	}
+	for _, sections := range []string{database + ", hold: false", strings.Replace(database, "Deployment/shop", "{ref: Deployment/shop, databases: []}", 1)} {
 		if result := inject(t, shop, with(sections)); len(result.holders(t)) > 0 || strings.Contains(result.says(), "CronJob") {
 			t.Errorf("%s: got:\n%s", sections, result.says())
 		}

@@ -107,8 +107,14 @@ func (e *editor) holder(j *job, workload *model.Object) corev1.Container {
 	c := corev1.Container{
 		Name: holdContainer, Image: cmp.Or(j.HoldContainer.Image, j.image), ImagePullPolicy: j.Image.PullPolicy, Args: []string{"version"},
 		Env:             []corev1.EnvVar{{Name: "SLIPWAY_HOLD", ValueFrom: &corev1.EnvVarSource{ConfigMapKeyRef: key}}},
-		SecurityContext: j.HoldContainer.SecurityContext.DeepCopy(), Resources: j.HoldContainer.Resources,
+		SecurityContext: j.HoldContainer.SecurityContext.DeepCopy(),
 	}
+	// A pinned image is a wish that nothing restart the pods, so they are then no evidence for a change.
+	neighbour := workload
+	if j.HoldContainer.Image != "" {
+		neighbour = nil
+	}
+	c.Resources = e.withLimits(j.HoldContainer.Resources, neighbour, "100m", "64Mi")
 	// The kubelet would refuse runAsNonRoot beside the root that the container inherits.
 	user := kit.Value(workload.Pod.Spec.SecurityContext).RunAsUser
 	if own := c.SecurityContext; user != nil && *user == 0 && own != nil && own.RunAsUser == nil {

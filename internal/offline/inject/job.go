@@ -2,6 +2,7 @@ package inject
 
 import (
 	"cmp"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -49,14 +50,15 @@ func (e *editor) fit(j *job) (err error) {
 			return err
 		}
 	}
+	var neighbour *model.Object
 	listed := e.workloads(func(config.Workload, *model.Object) bool { return true })
 	if workloads := kit.Filter(slices.Concat(listed, kit.Filter(e.Runners, (*model.Object).IsWorkload)), atHome); len(workloads) > 0 {
 		if j.values, err = j.overrides.with(j.missingFrom(&workloads[0].Pod.Spec)).values(); err != nil {
 			return err
 		}
+		neighbour = workloads[0]
 	}
-	e.meetQuota(&j.Resources, "1", "512Mi")
-	e.meetQuota(&j.HoldContainer.Resources, "100m", "64Mi")
+	j.Resources = e.withLimits(j.Resources, neighbour, "1", "512Mi")
 
 	j.events = kit.Value(e.config.Report).Events
 	if (e.config.CA != nil || e.config.Hold != nil) && !j.Renewal.External {
@@ -66,20 +68,28 @@ func (e *editor) fit(j *job) (err error) {
 	return nil
 }
 
-// meetQuota adds the limits without which a ResourceQuota of the manifests admits no pod.
-func (e *editor) meetQuota(resources *corev1.ResourceRequirements, cpu, memory string) {
-	for _, o := range e.OfResource("", "resourcequotas", e.Home) {
-		for name, limit := range map[corev1.ResourceName]string{corev1.ResourceCPU: cpu, corev1.ResourceMemory: memory} {
-			if _, has := resources.Limits[name]; has || yamldoc.Get(o.Node, "spec", "hard", "limits."+string(name)) == nil {
-				continue
-			}
-			if resources.Limits == nil {
-				resources.Limits = corev1.ResourceList{}
-			}
-			resources.Limits[name] = slices.MaxFunc([]resource.Quantity{resource.MustParse(limit), resources.Requests[name]},
-				func(a, b resource.Quantity) int { return a.Cmp(b) })
+// withLimits adds the limits that a quota may demand: those that a ResourceQuota
+// of the manifests counts, and those that all containers of a neighbour have.
+func (e *editor) withLimits(resources corev1.ResourceRequirements, neighbour *model.Object, cpu, memory string) corev1.ResourceRequirements {
+	limits := corev1.ResourceList{}
+	for name, limit := range map[corev1.ResourceName]string{corev1.ResourceCPU: cpu, corev1.ResourceMemory: memory} {
+		isCounted := slices.ContainsFunc(e.OfResource("", "resourcequotas", e.Home), func(o *model.Object) bool {
+			return yamldoc.Get(o.Node, "spec", "hard", "limits."+string(name)) != nil
+		})
+		isUsual := neighbour != nil && kit.Every(neighbour.Pod.Spec.Containers, func(c corev1.Container) bool {
+			_, has := c.Resources.Limits[name]
+			return has
+		})
+		if isCounted || isUsual {
+			atLeast := []resource.Quantity{resource.MustParse(limit), resources.Requests[name]}
+			limits[name] = slices.MaxFunc(atLeast, func(a, b resource.Quantity) int { return a.Cmp(b) })
 		}
 	}
+	maps.Copy(limits, resources.Limits)
+	if len(limits) > 0 {
+		resources.Limits = limits
+	}
+	return resources
 }
 
 func (e *editor) findMigrations(j *job) {
