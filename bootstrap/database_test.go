@@ -43,6 +43,10 @@ func TestOnlyAMigrationThatSucceedsRestarts(t *testing.T) {
 	a.migration("2_orders.sql", "CREATE TABLE orders (id int);")
 	a.migration("3_broken.sql", "\nSELECT '"+a.db.Server.Password+"'::int;")
 	a.start("plan").exits(0, "1 to 3: 2_orders.sql, 3_broken.sql")
+	shown := a.start("plan", "--sql", "-o", "text").exits(0).stdout.String()
+	if want := "-- database/main: 3_broken.sql\nBEGIN;\nSELECT '***'::int;\nCOMMIT;\n"; !strings.Contains(shown, want) {
+		t.Errorf("plan --sql printed:\n%s", shown)
+	}
 	a.wantNoWrites(func() {
 		a.start("run").exits(1, `error: database/main: 3_broken.sql:3 (SELECT ?::int): invalid input syntax for type integer: "***"`)
 	})

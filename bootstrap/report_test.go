@@ -54,7 +54,7 @@ func TestReportHoldsTheLastOutcomeAndItsCause(t *testing.T) {
 	a.apply("v2")
 	a.run("v2").exits(1)
 	a.run("v2", "--mode", "renew", "--wait=false").exits(0)
-	const cause = `2_bad.sql:2 (SELECT ?::int): invalid input syntax for type integer: "***"`
+	const cause = `2_bad.sql:2 (SELECT ?::int): SQLSTATE 22P02 InvalidTextRepresentation`
 	a.status("report").exits(1, "error in sync: database/main: "+cause, "2 of 2 pods serving", "version 1")
 	events, messages := a.events()
 	want := []string{

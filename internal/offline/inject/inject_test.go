@@ -107,13 +107,16 @@ func TestWhatCannotBeMadeSafeIsRefused(t *testing.T) {
 		"Secret/db: its values would move into the config":         {shop + apps.Secret("db", "data: {a: Yg==}"), with("objects: [{resource: Secret, manifest: {apiVersion: v1, kind: Secret, metadata: {name: db}}}]")},
 		"(slipway-wrong-wave)":                                     {shop + apps.Webhook(`argocd.argoproj.io/sync-wave: "1"`, ""), with(trust)},
 		"do not say which namespace":                               {strings.ReplaceAll(shop, ", namespace: prod", ""), with("ca: {secret: ca}")},
-		"ServiceAccount/shop-slipway: the manifests already":       {manifests: kubebuilder + apps.Doc(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: shop-slipway}}`)},
-		"already hold Slipway's chart":                             {strings.ReplaceAll(injected("a"), injectedAnnotation, "other"), with(trust)},
-		"two injected applications":                                {manifests: injected("a") + injected("b")},
-		"this is a kustomization":                                  {manifests: kubebuilder + apps.Doc(`{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization}`)},
-		`config:1: unknown key "certificate"`:                      {shop, with("certificate: []")},
-		`--name: "Shop" is not a valid name`:                       {kubebuilder, Options{Name: "Shop"}},
-		`--renewal: "daily" is not a cron schedule`:                {kubebuilder, Options{Renewal: "daily"}},
+		"a literal URL with a password":                            {shop, with(`databases: [{name: main, connection: {url: "u:pw@tcp(db)/shop"}, sql: {}}]`)},
+		"a literal password in it": {shop + apps.Doc(`{apiVersion: shop.example/v1, kind: Cart, metadata: {name: a, namespace: prod}, spec: {url: "mysql://u:pw@db"}}`),
+			with("objects: [{resource: carts.shop.example, manifest: {apiVersion: shop.example/v1, kind: Cart, metadata: {name: a}}}]")},
+		"ServiceAccount/shop-slipway: the manifests already": {manifests: kubebuilder + apps.Doc(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: shop-slipway}}`)},
+		"already hold Slipway's chart":                       {strings.ReplaceAll(injected("a"), injectedAnnotation, "other"), with(trust)},
+		"two injected applications":                          {manifests: injected("a") + injected("b")},
+		"this is a kustomization":                            {manifests: kubebuilder + apps.Doc(`{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization}`)},
+		`config:1: unknown key "certificate"`:                {shop, with("certificate: []")},
+		`--name: "Shop" is not a valid name`:                 {kubebuilder, Options{Name: "Shop"}},
+		`--renewal: "daily" is not a cron schedule`:          {kubebuilder, Options{Renewal: "daily"}},
 	} {
 		t.Run(says, func(t *testing.T) {
 			result, err := try(c.manifests, c.options)

@@ -31,6 +31,7 @@ func fileThatTheReleaseLeftPartWayIsFinished(t *testing.T, from version) {
 	}{
 		"goose on PostgreSQL":          {postgres, "1_carts.sql", "-- +goose NO TRANSACTION\n-- +goose Up\n" + begun + rest},
 		"golang-migrate on PostgreSQL": {postgres, "1_carts.up.sql", "BEGIN;\n" + begun + "COMMIT;\n" + rest},
+		"a literal with a CR":          {postgres, "1_carts.up.sql", "SELECT '\r\n';\n" + begun + "COMMIT;\n" + rest},
 		"goose on MySQL":               {mysql, "1_carts.sql", "-- +goose Up\n" + begun + rest},
 		"golang-migrate on MySQL":      {mysql, "1_carts.up.sql", begun + rest},
 	} {

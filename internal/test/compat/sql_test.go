@@ -2,6 +2,7 @@ package compat
 
 import (
 	"database/sql"
+	"strings"
 	"testing"
 
 	"github.com/slipway-k8s/slipway/internal/test/testenv"
@@ -17,26 +18,34 @@ func wantValue(t *testing.T, db *sql.DB, query, want string) {
 	}
 }
 
-func TestChecksumsAdoptWhatTheReleaseMigrated(t *testing.T) {
+func TestDatabaseThatTheReleaseMigratedOpensWithNoRestart(t *testing.T) {
 	t.Parallel()
-	for history, c := range map[string]struct{ suffix, header string }{
-		"goose_db_version": {".sql", "-- +goose Up\n"}, "schema_migrations": {".up.sql", ""},
+	for name, c := range map[string]struct{ settings, suffix, header, table, origins string }{
+		"goose":                         {"", ".sql", "-- +goose Up\n", "goose_db_version_slipway_files", "adopted adopted"},
+		"golang-migrate":                {"", ".up.sql", "", "schema_migrations_slipway_files", "adopted adopted"},
+		"goose with checksums":          {", checksums: true", ".sql", "-- +goose Up\n", "goose_db_version_slipway_files", "ran ran"},
+		"golang-migrate with checksums": {", checksums: true", ".up.sql", "", "schema_migrations_slipway_files", "ran ran"},
+		"plain":                         {", format: plain", ".sql", "", "slipway_migrations", "ran ran"},
 	} {
-		t.Run(history, func(t *testing.T) {
-			a, db := newApp(t, sqlConfig), testenv.Database(t)
+		t.Run(name, func(t *testing.T) {
+			a, db := newApp(t, strings.Replace(sqlConfig, "path: sql", "path: sql"+c.settings, 1)), testenv.Database(t)
 			a.addDatabase("db", db.URL)
 			a.addWorkload("Deployment", "shop", "replicas: 0")
-			a.write("sql/1_carts"+c.suffix, c.header+"CREATE TABLE carts (id int);")
+			a.write("sql/1_carts"+c.suffix, c.header+"CREATE TABLE carts (id int); -- why\r\n")
 			a.write("sql/2_first"+c.suffix, c.header+"INSERT INTO carts VALUES (1);")
 			a.release("run").changes("database/main migrated", "Deployment/shop restarted")
+
 			a.wantRestarts("Deployment/shop", 0, func() { a.today("run").changes("database/main updated") })
-			wantValue(t, db.DB, "SELECT string_agg(origin, ' ') FROM "+history+"_slipway_files", "adopted adopted")
+			wantValue(t, db.DB, "SELECT string_agg(origin, ' ') FROM "+c.table, c.origins)
 			wantValue(t, db.DB, "SELECT count(*) FROM carts", "1")
+			a.write("sql/2_first"+c.suffix, c.header+"-- tidier\nINSERT INTO carts\nVALUES (1);")
 			a.wantSettled()
 
 			a.write("sql/2_first"+c.suffix, c.header+"INSERT INTO carts VALUES (2);")
 			a.today("run").exits(3)
-			a.release("run").changes()
+			if c.settings == "" {
+				a.release("run").changes()
+			}
 		})
 	}
 }
