@@ -220,7 +220,7 @@ func (m *mysql) CanRollBack(ctx context.Context) (bool, error) {
 func (m *mysql) ResetSession(ctx context.Context, s *script.Script, ended bool) (bool, error) {
 	if m.readOnly { // it has written nothing, so the note needs no part in it
 		m.readOnly = false
-		if err := m.Exec(ctx, "START TRANSACTION"); err != nil {
+		if err := m.Exec(ctx, "START TRANSACTION READ WRITE"); err != nil {
 			return false, err
 		}
 	}
@@ -248,7 +248,7 @@ func (m *mysql) CaptureEvidence(ctx context.Context, r script.Recovery) (string,
 // RunAlone sends the note in the same message as the last statement, so the server runs both whatever becomes of the client.
 func (m *mysql) RunAlone(ctx context.Context, st script.Step, note string) error {
 	m.transactional = false
-	before, after := "SET @slipway_ran = 0", "\n; SET @slipway_ran = 1; START TRANSACTION; "+note+"; COMMIT"
+	before, after := "SET @slipway_ran = 0", "\n; SET @slipway_ran = 1; START TRANSACTION READ WRITE; "+note+"; COMMIT"
 	if !st.Alone {
 		before += "; " + st.Start() + "; SAVEPOINT slipway"
 	} else if !st.Recovery.FailsCleanly && !st.Recovery.QueuesCleanly {
