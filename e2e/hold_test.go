@@ -120,7 +120,7 @@ func (s *store) checkStatus(code int, texts ...string) {
 }
 
 func TestHoldKeepsAColumnUntilItsLastReaderIsGone(t *testing.T) {
-	s := newStore(t, cluster.NewApp(t), withHelm(cluster.Helm4), storeRelease{MigratedBy: "sql", Held: true, Wake: true})
+	s := newStore(t, cluster.NewApp(t), withHelm(cluster.Helm4), storeRelease{MigratedBy: "sql", Held: true})
 	s.install()
 
 	since := time.Now()
@@ -154,7 +154,7 @@ func checkPodsWereWoken(t *testing.T, app *cluster.App, since time.Time) {
 	if !slices.ContainsFunc(app.Writes(since), func(r cluster.Request) bool {
 		return r.Verb == "patch" && r.ObjectRef.Resource == "pods" && r.ResponseStatus.Code == 200
 	}) {
-		t.Errorf("hold.wake annotated no pod: %v", app.Writes(since))
+		t.Errorf("no pod was woken: %v", app.Writes(since))
 	}
 }
 
@@ -195,7 +195,7 @@ func TestHoldLetsEvictedAndAddedPodsStartByThemselves(t *testing.T) {
 }
 
 func TestHoldUnderRecreateMigratesOnceOldPodsAreGone(t *testing.T) {
-	s := newStore(t, cluster.NewApp(t), withHelm(cluster.Helm4), storeRelease{MigratedBy: "sql", Held: true, Recreate: true, Wake: true})
+	s := newStore(t, cluster.NewApp(t), withHelm(cluster.Helm4), storeRelease{MigratedBy: "sql", Held: true, Recreate: true})
 	s.install()
 
 	s.Columns, s.Migrations = "id, buyer", append(s.Migrations, "ALTER TABLE items RENAME owner TO buyer;")
@@ -226,7 +226,7 @@ func checkOnlyDowntime(t *testing.T, requests *stream) {
 	requests.awaitAnswers()
 	_, failures := requests.take()
 	if len(failures) == 0 {
-		t.Error("Recreate must have had some downtime")
+		t.Error("there must have been some downtime")
 	}
 	for _, failure := range failures {
 		if _, unanswered := errors.AsType[*url.Error](failure); !unanswered {
@@ -237,14 +237,17 @@ func checkOnlyDowntime(t *testing.T, requests *stream) {
 }
 
 func TestJobOfAFailedHelmUpgradeStopsOnceSuperseded(t *testing.T) {
-	s := newStore(t, cluster.NewApp(t), withHelm(cluster.Helm3), storeRelease{MigratedBy: "sql", Held: true, Wake: true})
+	s := newStore(t, cluster.NewApp(t), withHelm(cluster.Helm3), storeRelease{MigratedBy: "sql", Held: true, TLS: true})
 	s.install()
 	for i, stuck := range []struct {
 		on    string
 		spoil func()
 	}{
 		{"Secret/never", func() { s.WaitFor = []string{"Secret/never"} }},
-		{"Deployment/store", func() { s.Image = "example.com/absent:1" }},
+		{"Deployment/store", func() {
+			// A new certificate is what makes the run await the rollout.
+			s.Image, s.DNSNames = "example.com/absent:1", []string{"store.example.com"}
+		}},
 	} {
 		job := fmt.Sprintf("%s-slipway-r%d", s.Namespace, 2+2*i)
 		good := s.storeRelease

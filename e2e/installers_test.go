@@ -12,6 +12,8 @@ type installer interface {
 	begin() (wait func())
 	// fail applies a release that the installer must report as failed.
 	fail()
+	// apply returns once the installer would take another release, whatever has become of this one.
+	apply()
 	// rollBack returns to the release before, whose files are back in place.
 	rollBack()
 	// rerun runs Slipway again, in the way that the installer's page gives.
@@ -25,6 +27,13 @@ func eachInstaller(t *testing.T, test func(*testing.T, newInstaller)) {
 	for name, with := range map[string]newInstaller{"helm3": withHelm(cluster.Helm3), "helm4": withHelm(cluster.Helm4), "argocd": withArgoCD, "flux": withFlux} {
 		t.Run(name, func(t *testing.T) { test(t, with) })
 	}
+}
+
+// eachMainInstaller is for scenarios that are too long to repeat under all four.
+func eachMainInstaller(t *testing.T, test func(*testing.T, newInstaller)) {
+	t.Parallel()
+	t.Run("helm4", func(t *testing.T) { test(t, withHelm(cluster.Helm4)) })
+	t.Run("argocd", func(t *testing.T) { test(t, withArgoCD) })
 }
 
 type helmInstaller struct {
@@ -48,6 +57,7 @@ func (h helmInstaller) fail() {
 	}
 }
 
+func (h helmInstaller) apply()    { _ = h.TryInstall("--wait=hookOnly", "--wait-for-jobs=false") }
 func (h helmInstaller) rollBack() { h.Rollback("0") }
 func (h helmInstaller) rerun()    { h.Install("--reuse-values") }
 
@@ -77,6 +87,11 @@ func (a *argoInstaller) fail() {
 	if operation := a.argo.AwaitOperation(); operation.Phase != "Failed" {
 		a.t.Fatalf("the sync ended %s: %s", operation.Phase, operation.Message)
 	}
+}
+
+func (a *argoInstaller) apply() {
+	a.begin()
+	a.argo.AwaitOperation()
 }
 
 func (a *argoInstaller) rollBack() { a.begin()() }
@@ -115,6 +130,11 @@ func (f fluxInstaller) fail() {
 	if f.reconcile() == nil {
 		f.t.Fatal("Flux reported success")
 	}
+}
+
+func (f fluxInstaller) apply() {
+	f.render()
+	_ = f.reconcile()
 }
 
 func (f fluxInstaller) rollBack() { f.begin()() }

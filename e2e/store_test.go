@@ -29,10 +29,10 @@ type storeRelease struct {
 	// Workloads maps each name to its kind.
 	Workloads map[string]string
 	// MigratedBy is "sql" or "from", or "hook" for a plain Job and no Slipway.
-	MigratedBy                    string
-	Held, Wake, Recreate, TLS     bool
-	Image, Columns                string
-	Migrations, DNSNames, WaitFor []string
+	MigratedBy                      string
+	Held, Recreate, TLS, NeverReady bool
+	Image, Columns                  string
+	Migrations, DNSNames, WaitFor   []string
 }
 
 // store is an application that fails its requests on the wrong schema. A test changes its release, and then applies it.

@@ -26,6 +26,8 @@ type stream struct {
 	mu                sync.Mutex
 	answered          int
 	lost, tlsFailures []error
+	// firstFailure and lastFailure are when requests were lost.
+	firstFailure, lastFailure time.Time
 }
 
 func startStream(t *testing.T, app *cluster.App, send func(context.Context) error) *stream {
@@ -61,6 +63,9 @@ func (s *stream) count(err error) {
 	case strings.Contains(err.Error(), "tls:"), strings.Contains(err.Error(), "x509:"), strings.Contains(err.Error(), "root certificates"):
 		s.tlsFailures = append(s.tlsFailures, err)
 	default:
+		if s.lastFailure = time.Now(); len(s.lost) == 0 {
+			s.firstFailure = s.lastFailure
+		}
 		s.lost = append(s.lost, fmt.Errorf("at %s: %w", time.Now().Format(time.StampMilli), err))
 	}
 }

@@ -64,6 +64,12 @@ func (a *App) BuildImage(name string, args ...string) {
 	a.Check(buildImage(name, "", args...))
 }
 
+// MoveTag makes a name on the node stand for another of its images, as a push and a pull would.
+func (a *App) MoveTag(name, to string) {
+	a.t.Helper()
+	a.Check(script("ctr -n k8s.io images tag --force " + to + " " + name))
+}
+
 func buildImage(name, alias string, args ...string) error {
 	archive := fmt.Sprintf("%s/tmp/%s.tar", state, strings.NewReplacer("/", "-", ":", "-").Replace(name))
 	defer os.Remove(archive)

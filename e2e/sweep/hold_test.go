@@ -21,7 +21,7 @@ databases:
   - {name: main, connection: {url: {secret: db, key: url}}, sql: {path: migrations}}
   - {name: still, commands: {upgrade: ["true"]}}
 workloads: [{ref: StatefulSet/store, databases: [main]}, {ref: Deployment/worker, databases: [still]}]
-hold: {configMap: hold, key: v%d, wake: true}
+hold: {configMap: hold, key: v%d}
 report: {configMap: report, events: true}
 `
 
@@ -113,7 +113,7 @@ func (a heldApp) deploy(t *testing.T, target string, f fault) {
 	if report.Runs["sync"].Outcome != status.Succeeded || report.Databases["main"] != fmt.Sprint(2*n) {
 		t.Errorf("%s: the report is %+v", target, report)
 	}
-	if keys := testenv.As[corev1.ConfigMap](t, a.Get("ConfigMap/hold")).Data; len(keys) != n {
+	if keys := testenv.As[corev1.ConfigMap](t, a.Get("ConfigMap/hold")).Data; len(keys) != 1 {
 		t.Errorf("%s: the keys are %v", target, keys)
 	}
 	a.aim("", fault{})

@@ -1,6 +1,6 @@
 global:
   image: example.com/miniflux:2.3.5
-replicas: 2
+replicas: 3
 
 slipway:
   image: {repository: example.com/slipway, tag: "1"}
@@ -10,7 +10,7 @@ slipway:
     timeout: 4m
     databases:
       - name: main
-        # With a connection, Slipway waits for the database before it runs the command.
+        # With a connection, Slipway waits for the database, and sees what the command removes.
         connection:
           url: {secret: miniflux, key: database-url}
         commands:
@@ -18,9 +18,7 @@ slipway:
           # Miniflux has no status command, and this one does nothing on a current schema.
           upgrade: [/miniflux, -migrate]
     workloads: [Deployment/miniflux]
-    hold:
-      configMap: miniflux-held-until-migrated
-      wake: true # shortens the downtime, for the right to patch the namespace's pods
+    hold: {configMap: miniflux-held-until-migrated}
     report:
       configMap: miniflux-slipway-report
       events: true

@@ -5,6 +5,7 @@ metadata:
   name: migrate
   annotations: {helm.sh/hook: "pre-install,pre-upgrade", helm.sh/hook-delete-policy: before-hook-creation}
 spec:
+  backoffLimit: 0
   template:
     spec:
       restartPolicy: Never

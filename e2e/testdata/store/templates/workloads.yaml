@@ -30,7 +30,7 @@ spec:
       {{- include "store.pod" $ | nindent 6 }}
           # The drain outlasts the withdrawal of an endpoint, even on a busy node.
           args: [store, serve, --drain=4s, --cert-dir={{ if $.Values.tls }}/tls{{ end }}]
-          readinessProbe: {tcpSocket: {port: 8443}, periodSeconds: 1, timeoutSeconds: 10}
+          readinessProbe: {tcpSocket: {port: {{ $.Values.global.probed }}}, periodSeconds: 1, timeoutSeconds: 10}
       {{- if $.Values.tls }}
           volumeMounts: [{name: tls, mountPath: /tls}]
       volumes: [{name: tls, secret: {secretName: store-tls}}]

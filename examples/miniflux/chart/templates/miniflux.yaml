@@ -5,8 +5,8 @@ metadata:
   namespace: {{ .Release.Namespace }}
 spec:
   replicas: {{ .Values.replicas }}
-  # Miniflux's migrations drop columns that the release before reads, so its old pods must go first.
-  strategy: {type: Recreate}
+  # All new pods wait beside the old ones, and take over together.
+  strategy: {rollingUpdate: {maxSurge: 100%, maxUnavailable: 0}}
   selector:
     matchLabels: {app: miniflux}
   template:
@@ -29,7 +29,7 @@ spec:
                 secretKeyRef: {name: miniflux, key: database-url}
           readinessProbe:
             httpGet: {path: /healthcheck, port: 8080}
-            periodSeconds: 2
+            periodSeconds: 1
             timeoutSeconds: 5
           securityContext:
             allowPrivilegeEscalation: false
