@@ -114,7 +114,7 @@ func TestJobNamedByDigestLeavesNoDiff(t *testing.T) {
 }
 
 // kustomized builds the docs' kustomization over a parent chart's output, split as the docs name it.
-func kustomized(t *testing.T, page string) release {
+func kustomized(t *testing.T, page, imageSuffix string) release {
 	t.Helper()
 	text, err := os.ReadFile(testenv.Path(t, "docs", page))
 	_, block, found := strings.Cut(string(text), "# kustomization.yaml")
@@ -122,10 +122,15 @@ func kustomized(t *testing.T, page string) release {
 		t.Fatalf("no kustomization in %s: %v", page, err)
 	}
 	block, _, _ = strings.Cut(block, "```")
+	block = strings.Replace(block, `newTag: "236"`, `newTag: "236"`+imageSuffix, 1)
+	_, values, _ := strings.Cut(string(text), "# values for kustomize")
+	values, _, _ = strings.Cut(values, "```")
 	dir, parent := t.TempDir(), parentChart(t, "slipway", ".")
 	write(t, filepath.Join(dir, "kustomization.yaml"), "#"+block)
-	for file, template := range map[string]string{"shop.yaml": "templates/shop.yaml", "slipway.yaml": "charts/slipway/templates/job.yaml"} {
-		rendered, err := testenv.Render(testenv.Tool(t, "helm4"), parent, heldValues, "shop", "--namespace", "prod", "--show-only", template)
+	write(t, filepath.Join(dir, "values.yaml"), "slipway:\n  mode: sync"+strings.ReplaceAll(values, "\n", "\n  "))
+	for file, template := range map[string]string{"shop.yaml": "templates/shop.yaml", "slipway.yaml": "charts/slipway/templates/*.yaml"} {
+		rendered, err := testenv.Render(testenv.Tool(t, "helm4"), parent, heldValues,
+			"shop", "--namespace", "prod", "--no-hooks", "--values", filepath.Join(dir, "values.yaml"), "--show-only", template)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -142,12 +147,19 @@ func kustomized(t *testing.T, page string) release {
 
 func TestKustomizeCarriesANewImageIntoTheJob(t *testing.T) {
 	t.Parallel()
-	held := kustomized(t, "hold.md")
-	got := []string{
-		held.heldKey(t), flagOf(held.pod(t, "shop-slipway-r1"), "--hold-key"),
-		kustomized(t, "flux.md").pod(t, "shop-slipway-r1").Annotations["app-image"],
+	for _, suffix := range []string{"", `, digest: "sha256:` + strings.Repeat("a", 64) + `"`} {
+		held := kustomized(t, "hold.md", suffix)
+		got := []string{held.heldKey(t)}
+		for _, name := range []string{"shop-slipway-r1", "shop-slipway-renew"} {
+			c := held.pod(t, name).Spec.Containers[0]
+			got = append(got, c.Env[len(c.Env)-1].Value, c.Args[len(c.Args)-1])
+		}
+		const lastFlag = "--hold-key=$(SLIPWAY_HOLD)"
+		if diff := cmp.Diff([]string{"236", "236", lastFlag, "236", lastFlag}, got); diff != "" {
+			t.Error(diff)
+		}
 	}
-	if diff := cmp.Diff([]string{"236", "236", "example.com/shop:236"}, got); diff != "" {
-		t.Error(diff)
+	if got := kustomized(t, "flux.md", "").pod(t, "shop-slipway-r1").Annotations["app-image"]; got != "example.com/shop:236" {
+		t.Errorf("without a hold, the Job has the image %q", got)
 	}
 }
