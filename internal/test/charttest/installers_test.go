@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-k8s/slipway/internal/test/testenv"
 )
@@ -128,9 +129,12 @@ func kustomized(t *testing.T, page, imageSuffix string) release {
 	dir, parent := t.TempDir(), parentChart(t, "slipway", ".")
 	write(t, filepath.Join(dir, "kustomization.yaml"), "#"+block)
 	write(t, filepath.Join(dir, "values.yaml"), "slipway:\n  mode: sync"+strings.ReplaceAll(values, "\n", "\n  "))
-	for file, template := range map[string]string{"shop.yaml": "templates/shop.yaml", "slipway.yaml": "charts/slipway/templates/*.yaml"} {
-		rendered, err := testenv.Render(testenv.Tool(t, "helm4"), parent, heldValues,
-			"shop", "--namespace", "prod", "--no-hooks", "--values", filepath.Join(dir, "values.yaml"), "--show-only", template)
+	for file, shown := range map[string][]string{
+		"shop.yaml":    {"-s", "templates/shop.yaml"},
+		"slipway.yaml": {"-s", "charts/slipway/templates/job.yaml", "-s", "charts/slipway/templates/renewal.yaml"},
+	} {
+		args := append([]string{"shop", "--namespace", "prod", "--values", filepath.Join(dir, "values.yaml")}, shown...)
+		rendered, err := testenv.Render(testenv.Tool(t, "helm4"), parent, heldValues, args...)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -150,8 +154,9 @@ func TestKustomizeCarriesANewImageIntoTheJob(t *testing.T) {
 	for _, suffix := range []string{"", `, digest: "sha256:` + strings.Repeat("a", 64) + `"`} {
 		held := kustomized(t, "hold.md", suffix)
 		got := []string{held.heldKey(t)}
-		for _, name := range []string{"shop-slipway-r1", "shop-slipway-renew"} {
-			c := held.pod(t, name).Spec.Containers[0]
+		renew := testenv.As[batchv1.CronJob](t, held["CronJob/shop-slipway-renew"]).Spec.JobTemplate.Spec.Template
+		for _, pod := range []corev1.PodTemplateSpec{held.pod(t, "shop-slipway-r1"), renew} {
+			c := pod.Spec.Containers[0]
 			got = append(got, c.Env[len(c.Env)-1].Value, c.Args[len(c.Args)-1])
 		}
 		const lastFlag = "--hold-key=$(SLIPWAY_HOLD)"
