@@ -72,6 +72,7 @@ linters:
           deny:
             - {pkg: github.com/slipway-k8s/slipway/bootstrap/internal/objects, desc: only bootstrap calls this step}
             - {pkg: github.com/slipway-k8s/slipway/bootstrap/internal/databases, desc: only bootstrap calls this step}
+            - {pkg: github.com/slipway-k8s/slipway/bootstrap/internal/tasks, desc: only bootstrap calls this step}
             - {pkg: github.com/slipway-k8s/slipway/bootstrap/internal/verify, desc: only bootstrap calls this step}
         # The offline packages form layers: manifest, guess, model, timeline, needs, lint and derive, inject.
         manifest:

@@ -10,8 +10,10 @@ import (
 	"github.com/slipway-k8s/slipway/bootstrap/internal/rollout"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/secrets"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/step"
+	"github.com/slipway-k8s/slipway/bootstrap/internal/tasks"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/trust"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/verify"
+	"github.com/slipway-k8s/slipway/internal/config"
 )
 
 // plan follows the order of a run, without the steps that only wait. A step that acts
@@ -35,6 +37,10 @@ func plan(ctx context.Context, env step.Env) (Result, error) {
 		return Result{}, err
 	}
 	maps.Copy(unwritten, leaves)
+	schedule, err := tasks.Begin(ctx, env)
+	if err != nil {
+		return Result{}, err
+	}
 	if err := objects.Create(ctx, env); err != nil {
 		return Result{}, err
 	}
@@ -53,14 +59,20 @@ func plan(ctx context.Context, env step.Env) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	if err := databases.PreviewTasks(ctx, env); err != nil {
+	if err := schedule.Run(ctx, env, config.Before); err != nil {
 		return Result{}, err
 	}
 	known := rollout.Known{Unwritten: unwritten, Schemas: migrated.Schemas(), ClosedKey: closedKey}
 	if err := hold.Preview(ctx, env, known); err != nil {
 		return Result{}, err
 	}
+	if err := schedule.Run(ctx, env, config.Beside); err != nil {
+		return Result{}, err
+	}
 	workloads, err := rollout.Restart(ctx, env, known)
+	if err == nil {
+		err = schedule.Run(ctx, env, config.After)
+	}
 	if err == nil && env.Policy.NoWait() != "" {
 		noteNotAwaited(env, certificates, workloads)
 	}

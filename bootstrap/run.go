@@ -9,7 +9,9 @@ import (
 	"github.com/slipway-k8s/slipway/bootstrap/internal/rollout"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/secrets"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/step"
+	"github.com/slipway-k8s/slipway/bootstrap/internal/tasks"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/trust"
+	"github.com/slipway-k8s/slipway/internal/config"
 )
 
 // progress is what the steps of a run have returned. After a failure, it is as far as they came.
@@ -17,6 +19,7 @@ type progress struct {
 	certificates trust.Result
 	hold         rollout.Hold
 	migrated     databases.Result
+	tasks        tasks.Schedule
 }
 
 // run is the order of a run.
@@ -44,8 +47,13 @@ func run(ctx context.Context, env step.Env) (p progress, err error) {
 			return err
 		},
 		func(ctx context.Context) (err error) {
-			p.hold, p.migrated, err = release(ctx, env, sources, unwritten)
-			return err
+			if p.tasks, err = tasks.Begin(ctx, env); err != nil {
+				return err
+			}
+			if p.hold, p.migrated, err = release(ctx, env, sources, unwritten, p.tasks); err != nil {
+				return err
+			}
+			return p.tasks.Run(ctx, env, config.Beside)
 		})
 	if err != nil {
 		return p, err
@@ -65,6 +73,9 @@ func run(ctx context.Context, env step.Env) (p progress, err error) {
 	if p.migrated, err = databases.Finish(ctx, env, p.migrated); err != nil {
 		return p, err
 	}
+	if err := p.tasks.Run(ctx, env, config.After); err != nil {
+		return p, err
+	}
 	if err := p.hold.CloseKeys(ctx, env); err != nil {
 		return p, err
 	}
@@ -74,7 +85,9 @@ func run(ctx context.Context, env step.Env) (p progress, err error) {
 }
 
 // release does all that new pods need, and then lets the held ones start.
-func release(ctx context.Context, env step.Env, sources databases.Sources, unwritten secrets.Unwritten) (hold rollout.Hold, migrated databases.Result, err error) {
+func release(
+	ctx context.Context, env step.Env, sources databases.Sources, unwritten secrets.Unwritten, schedule tasks.Schedule,
+) (hold rollout.Hold, migrated databases.Result, err error) {
 	if err := rollout.RestartEarly(ctx, env, unwritten); err != nil {
 		return hold, nil, err
 	}
@@ -94,7 +107,7 @@ func release(ctx context.Context, env step.Env, sources databases.Sources, unwri
 		return hold, nil, err
 	}
 	if migrated, err = databases.Migrate(ctx, env, sources, hold); err == nil {
-		err = databases.RunTasks(ctx, env)
+		err = schedule.Run(ctx, env, config.Before)
 	}
 	if err != nil {
 		return hold, migrated, hold.Explain(ctx, env, err)

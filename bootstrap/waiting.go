@@ -36,5 +36,5 @@ func (p progress) needsRollouts(cfg *config.Config) bool {
 	rotates := p.certificates.MoveHeld || p.certificates.DropHeld
 	settles := slices.ContainsFunc(cfg.CABundles, func(b config.CABundle) bool { return b.Settle.Duration > 0 })
 	proves := p.certificates.Issued || rotates || settles || cfg.Verify.Mode == config.VerifyRequired
-	return proves || p.migrated.Unfinished() || p.hold.HasKeysToClose()
+	return proves || p.migrated.Unfinished() || p.tasks.AwaitsRollout(cfg) || p.hold.HasKeysToClose()
 }

@@ -44,6 +44,7 @@ A new key restarts every held workload, so neither the chart's version nor a def
   {{- range $name, $value := dict
     "databases" .config.databases "tasks" .config.tasks "release" .values.app.release "appImage" .appImage
     "files" .migrations.files "configMap" .migrations.configMap "volume" .migrations.volume "image" .migrations.image
+    "taskRelease" (.config.taskRecord | default dict).release
   -}}
     {{- if $value }}{{ $_ := set $inputs $name $value }}{{ end -}}
   {{- end -}}
@@ -57,11 +58,14 @@ A new key restarts every held workload, so neither the chart's version nor a def
 {{- if not .config.hold -}}
   {{- fail "slipway.hold is used, but Slipway's config has no hold: add config.hold: {configMap: NAME}" -}}
 {{- end -}}
-{{- if not .config.databases -}}
-  {{- fail "slipway.hold is used, but Slipway's config has no database to wait for: add config.databases" -}}
+{{- if not (or .config.databases .config.tasks) -}}
+  {{- fail "slipway.hold is used, but Slipway's config has no database to wait for, and no task: add config.databases" -}}
 {{- end -}}
 
-{{- if not (or .config.hold.key .values.app.release) -}}
+{{- if not (or .config.hold.key .values.app.release (.config.taskRecord | default dict).release) -}}
+  {{- if not .config.databases -}}
+    {{- fail "the hold's key would never change: set app.release or config.taskRecord.release to text that changes with each release" -}}
+  {{- end -}}
   {{- range .config.databases -}}
     {{- $source := "" -}}
     {{- if (.commands | default dict).from -}}

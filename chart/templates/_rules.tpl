@@ -9,9 +9,7 @@ These take a "walk": the tables, the config, the mode, the release's namespace, 
   {{- with .connection }}{{ include "slipway.rules.connection" (list $ .) }}{{ end -}}
   {{- if .commands }}{{ include "slipway.rules.commands" (list $ .name .commands) }}{{ end -}}
 {{- end -}}
-{{- range .config.tasks -}}
-  {{- if .from }}{{ include "slipway.rules.child" (list $ .from (print "task-" .name)) }}{{ end -}}
-{{- end -}}
+{{- include "slipway.rules.tasks" . -}}
 {{- include "slipway.rules.objects" . -}}
 {{- include "slipway.rules.workloads" . -}}
 {{- if .config.hold }}{{ include "slipway.rules.hold" . }}{{ end -}}
@@ -75,6 +73,18 @@ These take a "walk": the tables, the config, the mode, the release's namespace, 
     {{- end -}}
   {{- end -}}
 {{- end -}}
+{{- end }}
+
+{{- define "slipway.rules.tasks" -}}
+{{- range .config.tasks -}}
+  {{- if .from }}{{ include "slipway.rules.child" (list $ .from (print "task-" .name)) }}{{ end -}}
+  {{- if .template -}}
+    {{- include "slipway.grant" (list $ "podTemplate" (print "PodTemplate/" .template) "") -}}
+    {{- include "slipway.grant" (list $ "templateJob" (print "Job/" .template) "") -}}
+    {{- range list "Pod" "Event" }}{{ include "slipway.grant" (list $ "templatePods" . "") }}{{ end -}}
+  {{- end -}}
+{{- end -}}
+{{- with .config.taskRecord }}{{ include "slipway.grant" (list $ "taskRecord" (print "ConfigMap/" .configMap) "") }}{{ end -}}
 {{- end }}
 
 {{/* Takes the walk, `from` and the end of the child's name. */}}
@@ -146,7 +156,7 @@ These take a "walk": the tables, the config, the mode, the release's namespace, 
 {{- $walk := first . -}}
 {{- $entry := last . -}}
 {{- $usesDatabase := and $walk.config.databases (not (and (kindIs "slice" $entry.databases) (empty $entry.databases))) -}}
-{{- if and $usesDatabase (eq ($entry.namespace | default $walk.home) $walk.home) (not (include "slipway.isAwaited" .)) }}true{{ end -}}
+{{- if and (or $usesDatabase $entry.held) (eq ($entry.namespace | default $walk.home) $walk.home) (not (include "slipway.isAwaited" .)) }}true{{ end -}}
 {{- end }}
 
 {{- define "slipway.rules.verify" -}}

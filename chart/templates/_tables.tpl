@@ -16,6 +16,10 @@ verbs:
   record: {sync: [get, create, patch], prepare: [get, create, patch], renew: []}
   oldPods: {sync: [list, watch], prepare: [list, watch], renew: []}
   ownPod: {sync: [list], prepare: [list], renew: []}
+  podTemplate: {sync: [get, watch], prepare: [], renew: []}
+  templateJob: {sync: [get, create, patch, watch, delete], prepare: [], renew: []}
+  templatePods: {sync: [list], prepare: [], renew: []}
+  taskRecord: {sync: [get, create, patch], prepare: [], renew: []}
   object: {sync: [get, create, patch], prepare: [get, create, patch], renew: []}
   bypassed: {sync: [get, patch], prepare: [get, patch], renew: []}
   dryRun: {sync: [create], prepare: [], renew: []}

@@ -20,6 +20,9 @@ func objectWidth(cfg *bootstrap.Config, home string) int {
 	if cfg.Hold != nil {
 		add(cfg.Hold.Ref())
 	}
+	if cfg.TaskRecord != nil {
+		add(cfg.TaskRecord.Ref())
+	}
 	addAll(add, cfg.Secrets)
 	addAll(add, cfg.Certificates)
 	addAll(add, cfg.CABundles)

@@ -43,6 +43,7 @@ func check(cfg *Config, m *mistakes) {
 	each(cfg.Workloads, c.workload)
 	each(cfg.Verify.Targets, c.verifyTarget)
 	c.hold(cfg.Hold)
+	c.taskRecord(cfg.TaskRecord)
 	c.passwords()
 	if cfg.Report != nil {
 		c.ownConfigMap(&cfg.Report.ConfigMap)
@@ -185,6 +186,9 @@ func (c checker) workload(w *Workload) {
 		}
 	}
 	each(w.Secrets, func(name *string) { c.name(name, validation.IsDNS1123Subdomain) })
+	if w.Held && c.cfg.Hold == nil {
+		c.in(&w.Held, "there is no hold").Hint = "add hold: {configMap: NAME}"
+	}
 	var known []string
 	for _, db := range c.cfg.Databases {
 		known = append(known, db.Name)

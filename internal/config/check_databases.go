@@ -104,17 +104,6 @@ func (c checker) commands(commands *Commands) {
 	})
 }
 
-func (c checker) task(t *Task) {
-	c.name(&t.Name, validation.IsDNS1123Label)
-	c.claim(&t.Name, "task/"+t.Name)
-	c.from(t.From)
-	c.argv(&t.Run)
-	each(t.SuccessCodes, c.exitCode)
-	if len(t.SuccessCodes) == 0 {
-		c.in(&t.SuccessCodes, "is empty, so the task could never succeed")
-	}
-}
-
 func (c checker) from(from *From) {
 	if from == nil {
 		return

@@ -65,5 +65,8 @@ func (c checker) configMaps() []namedBy {
 	if h := c.cfg.Hold; h != nil {
 		all = append(all, namedBy{h.Ref(), &h.ConfigMap})
 	}
+	if r := c.cfg.TaskRecord; r != nil {
+		all = append(all, namedBy{r.Ref(), &r.ConfigMap})
+	}
 	return all
 }

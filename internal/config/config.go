@@ -29,8 +29,10 @@ type Config struct {
 	WaitFor []Wait `yaml:"waitFor"`
 	// Databases, migrated in order.
 	Databases []Database `yaml:"databases"`
-	// Commands run in order, on every run, after the databases.
+	// Commands and pods that run in order, after the databases.
 	Tasks []Task `yaml:"tasks"`
+	// Where runs note the tasks that have succeeded. Needed by a task with template or when.
+	TaskRecord *TaskRecord `yaml:"taskRecord"`
 	// Objects created if absent, applied again when their manifest changes, and never pruned.
 	Objects []Object `yaml:"objects"`
 	// Workloads restarted when their certificates or schema change.
@@ -121,6 +123,8 @@ type Workload struct {
 	Secrets []string `yaml:"secrets"`
 	// The databases whose change restarts it. By default all, unless it is in waitFor.
 	Databases []string `yaml:"databases"`
+	// Whether the hold is for it although it uses no database, so that its new pods wait for the tasks.
+	Held bool `yaml:"held"`
 }
 
 // Report is where runs leave their outcome.

@@ -128,6 +128,7 @@ c.yaml:17: databases[0].sql.allowOutOfOrder: "yes" is not true or false`
 }
 
 func TestOneMistakeGivesOneError(t *testing.T) {
+	const record = "taskRecord: {configMap: a, release: b}\n"
 	const ca = "ca: {secret: ca}\n"
 	db := func(fields string) string { return "databases: [{name: a, " + fields + "}]" }
 	connection := func(fields string) string { return db("sql: {}, connection: {" + fields + "}") }
@@ -149,20 +150,26 @@ func TestOneMistakeGivesOneError(t *testing.T) {
 		ca + "caBundles: [{ref: APIService/a, key: b}]":                               "only a ConfigMap has keys",
 		"secrets: [{secret: a, generate: {k: {length: 2}}}]":                          "must be from 8 to 4096",
 		"secrets: [{secret: a, generate: {k: {length: x}}}]":                          "not a whole number",
-		"waitFor: [postgres]":                                     "is not Kind/name",
-		"waitFor: [Cluster/db]":                                   "by its plural and group",
-		"waitFor: [Secret/a/b]":                                   "not a valid object name",
-		"waitFor: [{namespace: a}]":                               "waitFor[0].ref: missing",
-		"waitFor: [~]":                                            "waitFor[0]",
-		"waitFor: [{ref: Job/a, keys: [k]}]":                      "only a Secret or a ConfigMap has keys",
-		"workloads: [{kind: Deployment, selector: 'a in'}]":       "is not a label selector",
-		"workloads: [{kind: Deployment}]":                         "is not a label selector",
-		"workloads: [Job/a]":                                      "a Job cannot be used here",
-		"verify: {mode: required}":                                "nothing to verify",
-		"verify: {targets: [Service/a]}":                          "there is none",
-		"tasks: [{name: a, run: make all}]":                       "expected a list",
-		"tasks: [{name: a, run: []}]":                             "names no program",
-		"objects: [{resource: Secret, manifest: {kind: Secret}}]": "needs apiVersion, kind and metadata.name",
+		"waitFor: [postgres]":                                "is not Kind/name",
+		"waitFor: [Cluster/db]":                              "by its plural and group",
+		"waitFor: [Secret/a/b]":                              "not a valid object name",
+		"waitFor: [{namespace: a}]":                          "waitFor[0].ref: missing",
+		"waitFor: [~]":                                       "waitFor[0]",
+		"waitFor: [{ref: Job/a, keys: [k]}]":                 "only a Secret or a ConfigMap has keys",
+		"workloads: [{kind: Deployment, selector: 'a in'}]":  "is not a label selector",
+		"workloads: [{kind: Deployment}]":                    "is not a label selector",
+		"workloads: [Job/a]":                                 "a Job cannot be used here",
+		"verify: {mode: required}":                           "nothing to verify",
+		"verify: {targets: [Service/a]}":                     "there is none",
+		"tasks: [{name: a, run: make all}]":                  "expected a list",
+		"tasks: [{name: a, run: [a], when: [install]}]":      "needs taskRecord",
+		"tasks: [{name: a, run: [a], when: []}]":             "must be [install], [upgrade]",
+		record + "tasks: [{name: a, run: [a], template: a}]": "cannot stand beside from, run",
+		record + "tasks: [{name: a, template: a}, {name: b, template: a, when: [install]}]":      "is already named by",
+		"taskRecord: {configMap: a, release: ''}":                                                "is empty",
+		"workloads: [{ref: Deployment/a, held: true}]":                                           "there is no hold",
+		"tasks: [{name: a, run: []}]":                                                            "names no program",
+		"objects: [{resource: Secret, manifest: {kind: Secret}}]":                                "needs apiVersion, kind and metadata.name",
 		"objects: [{resource: a.b, manifest: {apiVersion: c/v1, kind: A, metadata: {name: a}}}]": "does not match the manifest's c/v1 A",
 		db("sql: {}"): "connection: missing, and sql needs it",
 		db("commands: {upgrade: [a], init: [b]}"):                                                  "would never run without status",

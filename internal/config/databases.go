@@ -178,15 +178,3 @@ const (
 func (Need) choices() []string {
 	return []string{"init", "upgrade", "finish", "finishFirst", "nothing"}
 }
-
-// Task is a command that runs on every run.
-type Task struct {
-	// Its name in the report.
-	Name string `yaml:"name,required"`
-	// The workload whose container it runs in. Without it, it is a child process of the Job.
-	From *From `yaml:"from"`
-	// The command, as an argv list.
-	Run []string `yaml:"run,required"`
-	// The exit codes that count as success.
-	SuccessCodes []int `yaml:"successCodes" default:"[0]"`
-}

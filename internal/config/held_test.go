@@ -11,6 +11,7 @@ func TestWhichWorkloadsCanBeHeld(t *testing.T) {
 		database + "workloads: [{ref: Deployment/shop, databases: []}]":                               false,
 		database + "workloads: [{ref: Deployment/shop, namespace: edge}]":                             false,
 		database + "workloads: [Deployment/shop], waitFor: [{ref: Deployment/shop, namespace: prod}]": false,
+		"hold: {configMap: held}, workloads: [{ref: Deployment/shop, held: true}]":                    true,
 		"workloads: [Deployment/shop]":                                                                false,
 	} {
 		cfg := mustParse(t, "{apiVersion: slipway/v1, "+sections+"}")

@@ -21,6 +21,7 @@ type Resource struct {
 var (
 	ConfigMap     = Resource{"ConfigMap", "", "v1", "configmaps", false}
 	Pod           = Resource{"Pod", "", "v1", "pods", false}
+	PodTemplate   = Resource{"PodTemplate", "", "v1", "podtemplates", false}
 	Secret        = Resource{"Secret", "", "v1", "secrets", false}
 	Service       = Resource{"Service", "", "v1", "services", false}
 	Event         = Resource{"Event", "", "v1", "events", false}
@@ -51,7 +52,7 @@ func BuiltIn() []Resource {
 		{"Node", "", "v1", "nodes", true},
 		{"PersistentVolume", "", "v1", "persistentvolumes", true},
 		{"PersistentVolumeClaim", "", "v1", "persistentvolumeclaims", false},
-		{"PodTemplate", "", "v1", "podtemplates", false},
+		PodTemplate,
 		{"ReplicationController", "", "v1", "replicationcontrollers", false},
 		{"ResourceQuota", "", "v1", "resourcequotas", false},
 		{"ServiceAccount", "", "v1", "serviceaccounts", false},

@@ -21,6 +21,7 @@ var update = flag.Bool("update", false, "rewrite the chart's tables and the one 
 var needs = []need{
 	generated, readers, stored, bundle, awaitedBundle, awaited, credential,
 	source, childJob, childPods, childLogs, childEvents, record, oldPods, ownPod,
+	podTemplate, templateJob, templatePods, taskRecord,
 	object, bypassed, dryRun, workload, selected, workloadPods, workloadSecret,
 	hold, heldPods, keyUsers, stoppedPods, wokenPods, verified, endpoints, report, eventTrail, release,
 }

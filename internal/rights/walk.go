@@ -38,11 +38,7 @@ func (w walker) all() {
 		w.connection(db.Connection)
 		w.commands(db.Name, db.Commands)
 	}
-	for _, task := range w.cfg.Tasks {
-		if task.From != nil {
-			w.child(task.From, "task-"+task.Name)
-		}
-	}
+	w.tasks()
 	w.objects()
 	w.workloads()
 	w.hold()
@@ -107,6 +103,23 @@ func (w walker) commands(database string, c *config.Commands) {
 		if c.From == nil {
 			w.grant(ownPod, every(ref.Pod, "")) // to learn its own image
 		}
+	}
+}
+
+func (w walker) tasks() {
+	for _, task := range w.cfg.Tasks {
+		if task.From != nil {
+			w.child(task.From, "task-"+task.Name)
+		}
+		if task.Template != "" {
+			w.grant(podTemplate, task.TemplateRef())
+			w.grant(templateJob, ref.Job.Named("", task.Template))
+			w.grant(templatePods, every(ref.Pod, ""))
+			w.grant(templatePods, every(ref.Event, ""))
+		}
+	}
+	if r := w.cfg.TaskRecord; r != nil {
+		w.grant(taskRecord, r.Ref())
 	}
 }
 

@@ -49,6 +49,10 @@ type Command struct {
 	AskedBy string
 	// Accepts tells success from failure. What failed is left to be inspected.
 	Accepts func(Result) bool
+	// Occasion, if set, is the same for all runs of which one is enough. A child Job that succeeded for it counts at any age.
+	Occasion string
+	// OnSuccess, if set, is called while a child Job is still there to show its success to the next run.
+	OnSuccess func(context.Context) error
 	// IsConclusive, if set, tells the exit codes that count at once, before the kubelet has said whether it evicted the pod.
 	IsConclusive func(code int) bool
 	// IsUrgent gives up early on a child that cannot start, since the application is down meanwhile.
@@ -57,6 +61,14 @@ type Command struct {
 	NeedsOutput bool
 	// Quiet keeps the output out of the report.
 	Quiet bool
+}
+
+// noteSuccess calls OnSuccess if the result is one.
+func (c Command) noteSuccess(ctx context.Context, result Result) error {
+	if c.OnSuccess == nil || !c.Accepts(result) {
+		return nil
+	}
+	return c.OnSuccess(ctx)
 }
 
 // Result is how a command ended.

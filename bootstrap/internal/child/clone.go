@@ -23,6 +23,8 @@ const (
 
 // Workload is what Deployments, StatefulSets and DaemonSets have in common.
 type Workload struct {
+	metav1.ObjectMeta `json:"metadata"`
+
 	Spec struct {
 		Selector metav1.LabelSelector   `json:"selector"`
 		Template corev1.PodTemplateSpec `json:"template"`

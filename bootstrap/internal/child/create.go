@@ -76,6 +76,9 @@ func (j *Job) build(workload Workload, cmd Command, creator, node string) (*mani
 		j.Report.Warn(source.String(), "shares Slipway's ServiceAccount, so its commands get no token", "give Slipway a ServiceAccount of its own")
 	}
 	job := newManifest(j.Name, pod, cmd, creator)
+	if cmd.Occasion != "" {
+		job.Annotations[occasionAnnotation] = digest([]string{cmd.Occasion, string(workload.UID)})
+	}
 	// The rest stays out of the pod's digest: it does not change what the command does.
 	startProxyFirst(&job.Spec.Template)
 	if node != "" {

@@ -90,6 +90,9 @@ func (j *Job) collect(ctx context.Context, w *watch) (result Result, err error) 
 		return err
 	})
 	j.idle = w.pod != nil && w.pod.commandEnded()
+	if err == nil {
+		err = w.cmd.noteSuccess(ctx, result)
+	}
 	if errors.Is(err, ErrLost) || err == nil && w.cmd.Accepts(result) {
 		if err := j.delete(ctx, w.job); err != nil {
 			return Result{}, err

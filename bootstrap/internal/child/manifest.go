@@ -23,6 +23,8 @@ const (
 	podAnnotation = "slipway/pod"
 	// argvAnnotation holds a digest of the command.
 	argvAnnotation = "slipway/argv"
+	// occasionAnnotation holds a digest of the occasion, and of the UID of what the pod was taken from.
+	occasionAnnotation = "slipway/occasion"
 	// creatorAnnotation lets a run recognise its own child after a lost response.
 	creatorAnnotation = "slipway/creator"
 )
@@ -79,7 +81,14 @@ func (m *manifest) same(other *manifest, annotations ...string) bool {
 
 // finished reports whether the Job will start no further pod.
 func (m *manifest) finished() bool {
-	return slices.ContainsFunc(m.Status.Conditions, func(c batchv1.JobCondition) bool {
-		return (c.Type == batchv1.JobFailed || c.Type == batchv1.JobComplete) && c.Status == corev1.ConditionTrue
-	})
+	return m.condition(batchv1.JobFailed) != nil || m.condition(batchv1.JobComplete) != nil
+}
+
+// condition returns nil unless it is true.
+func (m *manifest) condition(kind batchv1.JobConditionType) *batchv1.JobCondition {
+	i := slices.IndexFunc(m.Status.Conditions, func(c batchv1.JobCondition) bool { return c.Type == kind && c.Status == corev1.ConditionTrue })
+	if i < 0 {
+		return nil
+	}
+	return &m.Status.Conditions[i]
 }

@@ -63,7 +63,7 @@ func (p Process) Run(ctx context.Context, cmd Command) (Result, error) {
 	<-drained
 	result := Result{ExitCode: code, Output: text.end()}
 	if !stopped {
-		return result, nil
+		return result, cmd.noteSuccess(ctx, result)
 	}
 	failure := problem.Failed(cmd.Object, "%s was stopped: %w", cmd.Step, context.Cause(ctx))
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {

@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/problem"
@@ -85,9 +86,10 @@ func (w *watch) observe(ctx context.Context, pods []pod) (done bool, err error) 
 	ended := w.job.finished() || w.pod != nil && w.pod.commandEnded()
 	if w.lastRead.IsZero() {
 		// A result that was there before this run looked may be of any age.
-		w.ours = w.ours || !ended && w.job.same(w.wanted, podAnnotation, argvAnnotation)
+		w.ours = w.ours || !ended && w.job.same(w.wanted, podAnnotation, argvAnnotation, occasionAnnotation)
 		w.lastRead = time.Now()
 	}
+	w.ours = w.ours || w.succeededForOccasion()
 	if w.log == nil && w.pod != nil && w.pod.started() && (w.ours || !ended) {
 		w.log = w.followLog(ctx)
 	}
@@ -99,6 +101,11 @@ func (w *watch) observe(ctx context.Context, pods []pod) (done bool, err error) 
 	// A child of a workload that has since been corrected would hold the name for ever.
 	outdated := w.obstacle() != "" && !w.job.same(w.wanted, podAnnotation)
 	return w.gone || w.job.finished() || w.hasResult() || outdated || w.moveTo != "", nil
+}
+
+func (w *watch) succeededForOccasion() bool {
+	return w.cmd.Occasion != "" && w.job.same(w.wanted, occasionAnnotation) && w.pod != nil && w.pod.resultKnown() &&
+		w.pod.exit() != nil && w.whyLost() == "" && w.cmd.Accepts(Result{ExitCode: int(w.pod.exit().ExitCode)})
 }
 
 func (w *watch) hasResult() bool {
@@ -125,17 +132,20 @@ func (w *watch) readJobAndEvents(ctx context.Context) error {
 	if w.pod != nil {
 		subject = w.pod.UID
 	}
-	events, err := kube.ListAs(ctx, w.runner.Kube, ref.Event.Named(w.runner.From.Namespace, ""), kube.Selector{
-		// The pod itself says whether it is still unscheduled; the event outlasts that.
-		Fields: "type=Warning,reason!=FailedScheduling,involvedObject.uid=" + string(subject),
-	}, kube.Decode[corev1.Event])
-	if err != nil {
-		return err
-	}
-	if w.warning = newestWarning(events); w.ours && w.pod != nil && strings.HasPrefix(w.warning, attachFailed) {
+	w.warning, err = warningFor(ctx, w.runner.Kube, w.runner.From.Namespace, subject)
+	if w.ours && w.pod != nil && strings.HasPrefix(w.warning, attachFailed) {
 		w.moveTo, err = w.findClaim(ctx)
 	}
 	return err
+}
+
+// warningFor returns the newest warning event about an object.
+func warningFor(ctx context.Context, client *kube.Client, namespace string, subject types.UID) (string, error) {
+	events, err := kube.ListAs(ctx, client, ref.Event.Named(namespace, ""), kube.Selector{
+		// The pod itself says whether it is still unscheduled; the event outlasts that.
+		Fields: "type=Warning,reason!=FailedScheduling,involvedObject.uid=" + string(subject),
+	}, kube.Decode[corev1.Event])
+	return newestWarning(events), err
 }
 
 // findClaim returns the other node on which a pod of the workload has the child's claim, if any.

@@ -40,14 +40,14 @@ type commands struct {
 // migrateByCommands lets the application migrate itself.
 func migrateByCommands(ctx context.Context, env step.Env, hold rollout.Hold, db config.Database) (Migrated, error) {
 	m := &commands{author: author{db.Name, hold.Key(), env.RunID}, env: env, hold: hold, db: db, object: objectName(db)}
-	skipped, err := whyNotRun(ctx, env, m.object, db.Commands.From)
+	skipped, err := child.WhyNotRun(ctx, env, m.object, db.Commands.From)
 	if err != nil {
 		return Migrated{}, err
 	}
 	if skipped != "" {
 		return m.skip(ctx, skipped)
 	}
-	if m.runner, err = runnerFor(ctx, env, db.Commands.From, db.Name); err != nil {
+	if m.runner, err = child.RunnerFor(ctx, env, db.Commands.From, db.Name); err != nil {
 		return Migrated{}, err
 	}
 	var need config.Need
@@ -73,7 +73,7 @@ func migrateByCommands(ctx context.Context, env step.Env, hold rollout.Hold, db 
 
 func previewCommands(ctx context.Context, env step.Env, db config.Database) (Migrated, error) {
 	m := &commands{env: env, db: db, object: objectName(db)}
-	skipped, err := whyNotRun(ctx, env, m.object, db.Commands.From)
+	skipped, err := child.WhyNotRun(ctx, env, m.object, db.Commands.From)
 	if err != nil {
 		return Migrated{}, err
 	}
@@ -188,7 +188,7 @@ func (m *commands) execute(ctx context.Context, command config.Need) error {
 		m.env.Report.Warn(m.object, "nothing keeps two runs from migrating at once", "add connection for a lock, or use from")
 	}
 	argv := map[config.Need][]string{config.NeedsInit: c.Init, config.NeedsUpgrade: c.Upgrade, config.NeedsFinish: c.Finish}[command]
-	cmd := child.Command{Object: m.object, Step: string(command), Argv: argv, Accepts: exitsWith(0), IsUrgent: m.offlineWork != ""}
+	cmd := child.Command{Object: m.object, Step: string(command), Argv: argv, Accepts: child.ExitsWith(0), IsUrgent: m.offlineWork != ""}
 	if c.Status != nil {
 		cmd.AskedBy, cmd.IsConclusive = statusStep, func(code int) bool { return code == 0 } // status checks it
 	}
@@ -197,12 +197,12 @@ func (m *commands) execute(ctx context.Context, command config.Need) error {
 		return err
 	}
 	m.images, m.imageID = result.Images, result.ImageID
-	return checkResult(cmd, result)
+	return child.CheckResult(cmd, result)
 }
 
 // runWithoutStatus runs a command that has no status to ask for it or to confirm it.
 func (m *commands) runWithoutStatus(ctx context.Context, stepName string, command config.Need) error {
-	if err := againIfLost(func() error { return m.execute(ctx, command) }); err != nil {
+	if err := child.AgainIfLost(func() error { return m.execute(ctx, command) }); err != nil {
 		return err
 	}
 	m.env.Note(stepName, m.object, report.Ran, string(command))

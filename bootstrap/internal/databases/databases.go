@@ -1,4 +1,4 @@
-// Package databases migrates the databases, by SQL files or by the application's own commands, and runs the tasks.
+// Package databases migrates the databases, by SQL files or by the application's own commands.
 package databases
 
 import (

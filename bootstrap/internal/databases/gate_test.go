@@ -1,7 +1,6 @@
 package databases
 
 import (
-	"slices"
 	"strings"
 	"testing"
 
@@ -9,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-k8s/slipway/bootstrap/internal/rollout"
-	"github.com/slipway-k8s/slipway/internal/config"
 	"github.com/slipway-k8s/slipway/internal/ref"
 )
 
@@ -66,18 +64,5 @@ func TestFinishGateKnowsTheApplicationByItsRepository(t *testing.T) {
 		if got := [2]bool{gate.concerns(w), gate.judgeTemplate(w) == nil}; got != want {
 			t.Errorf("%s: concerned and applied are %v, want %v", image, got, want)
 		}
-	}
-}
-
-func TestChildSeesNoKeyOfTheCASecretButItsOwn(t *testing.T) {
-	key := []byte("-----BEGIN EC PRIVATE KEY-----")
-	data := map[string][]byte{"ca.crt": nil, "ca.key": key, "ca.key.old": key, "tls.key": key}
-	cfg := &config.Config{CA: &config.CA{Secret: "tls", SecretKeys: config.CAKeys{Key: "ca.key"}}}
-	if got := harmlessKeys(cfg, data); !slices.Equal(got, []string{"ca.crt"}) {
-		t.Errorf("got %v", got)
-	}
-	cfg.Certificates = []config.Certificate{{Secret: "tls", SecretKeys: config.CertificateKeys{Key: "tls.key"}}}
-	if got := harmlessKeys(cfg, data); !slices.Equal(got, []string{"ca.crt", "tls.key"}) {
-		t.Errorf("beside a certificate, got %v", got)
 	}
 }

@@ -82,7 +82,8 @@ func AwaitHold(ctx context.Context, env step.Env) (h Hold, err error) {
 			return err
 		}
 		for _, entry := range absent {
-			if env.Policy.Awaits(entry.Target) && (len(databasesOf(env.Config, entry, entry.Ref())) > 0 || isAwaited(env.Config, entry.Ref())) {
+			isNeeded := entry.Held || len(databasesOf(env.Config, entry, entry.Ref())) > 0 || isAwaited(env.Config, entry.Ref())
+			if isNeeded && env.Policy.Awaits(entry.Target) {
 				return missing(entry)
 			}
 		}
@@ -108,9 +109,9 @@ func (h Hold) refusals(cfg *config.Config) error {
 		case isAwaited(cfg, w.Ref):
 			errs = append(errs, problem.Refused(object, "it is held until the migrations have run, and they wait for it in waitFor").
 				Fix("remove its hold container, or take it out of waitFor"))
-		case len(w.Databases) == 0:
+		case !w.wantsHold():
 			errs = append(errs, problem.Refused(object, "it is held, but has no database among its inputs").
-				Fix("remove its hold container, or list its databases in its entry of workloads"))
+				Fix("remove its hold container; or in its entry of workloads, list its databases, or set held: true to have it wait for tasks"))
 		}
 	}
 	return errors.Join(errs...)
@@ -125,7 +126,7 @@ func (h Hold) judgeKeys() error {
 		}
 	}
 	// When a release adds the hold, its Job may come before its workloads.
-	if i := slices.IndexFunc(h.workloads, func(w Workload) bool { return len(w.Databases) > 0 }); i >= 0 && len(h.held()) == 0 {
+	if i := slices.IndexFunc(h.workloads, Workload.wantsHold); i >= 0 && len(h.held()) == 0 {
 		return problem.Pending(h.workloads[i].Ref.String(), "no init container of it or of another workload refers to %s", h.ref).
 			Fix("add the hold's container to its pod template, or remove hold from the config")
 	}

@@ -17,7 +17,12 @@ import (
 type Inputs struct {
 	Secrets   []ref.Ref
 	Databases []string
+	// Held is whether its entry asks for the hold. That restarts nothing.
+	Held bool
 }
+
+// wantsHold reports whether its new pods are meant to wait for the databases or the tasks.
+func (in Inputs) wantsHold() bool { return len(in.Databases) > 0 || in.Held }
 
 // Schema is the state of one database, as far as workloads go.
 type Schema struct {
@@ -52,7 +57,7 @@ type Known struct {
 }
 
 func inputsOf(cfg *config.Config, entry config.Workload, w Workload) Inputs {
-	var in Inputs
+	in := Inputs{Held: entry.Held}
 	names := entry.Secrets
 	if names == nil {
 		names = slices.Sorted(maps.Keys(secretsOf(w.Template.Spec)))
@@ -123,7 +128,7 @@ func isAwaited(cfg *config.Config, at ref.Ref) bool {
 
 // settledEarly reports whether the inputs are final before objects, waitFor and the databases.
 func (in Inputs) settledEarly(cfg *config.Config) bool {
-	return len(in.Databases) == 0 && !slices.ContainsFunc(in.Secrets, func(at ref.Ref) bool {
+	return !in.wantsHold() && !slices.ContainsFunc(in.Secrets, func(at ref.Ref) bool {
 		return secrets.CertificateAt(cfg, at) == nil && isAwaited(cfg, at)
 	})
 }

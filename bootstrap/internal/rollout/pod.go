@@ -33,6 +33,10 @@ type Pod struct {
 	// key is the one that it is held for, if any. started says that it has come past that, or runs.
 	key     string
 	started bool
+	// running says that its main containers have been started.
+	running bool
+	// readySince counts only if it is Ready.
+	readySince time.Time
 	// imageIDs holds what each image's name stood for when its container started.
 	imageIDs map[string]string
 	// sandbox is its condition PodReadyToStartContainers.
@@ -75,6 +79,7 @@ func (w Workload) decodePod(obj *kube.Object) (Pod, error) {
 		Deleted: p.DeletionTimestamp, owned: true, trouble: trouble(&p),
 		secrets: p.Labels[secretsLabel], schema: p.Labels[schemaLabel], revision: p.Labels["controller-revision-hash"],
 		key: key, started: hasStarted(&p, holder), imageIDs: ImageIDs(&p),
+		running: p.Status.Phase == corev1.PodRunning, readySince: podCondition(&p, corev1.PodReady).LastTransitionTime.Time,
 		uid: p.UID, created: p.CreationTimestamp.Time, sandbox: sandbox.Status, sandboxSince: sandbox.LastTransitionTime.Time,
 	}, nil
 }

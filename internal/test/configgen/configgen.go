@@ -34,8 +34,11 @@ func Config(seed uint64) Map {
 		"hold":          g.with(Map{"configMap": "held"}, Map{"key": "v1.2", "wake": g.flip()}),
 		"report":        g.with(Map{"configMap": "report"}, Map{"events": g.flip()}),
 	})
+	if cfg["tasks"] != nil {
+		cfg["taskRecord"] = Map{"configMap": "tasks", "release": "v1.2"}
+	}
 	if g.IntN(4) > 0 {
-		cfg["workloads"] = list(g, func(i int) any { return g.workload(i, cfg["databases"] != nil) })
+		cfg["workloads"] = list(g, func(i int) any { return g.workload(i, cfg["databases"] != nil, cfg["hold"] != nil) })
 	}
 	if g.IntN(4) > 0 {
 		g.trust(cfg)
@@ -173,8 +176,11 @@ func (g generator) object(i int) any {
 	})})
 }
 
-func (g generator) workload(i int, hasDatabases bool) any {
+func (g generator) workload(i int, hasDatabases, hasHold bool) any {
 	options := Map{"secrets": []any{g.name(0), "license"}, "databases": []any{}}
+	if hasHold {
+		options["held"] = g.flip()
+	}
 	if hasDatabases && g.flip() {
 		options["databases"] = []any{"db0"}
 	}

@@ -66,5 +66,11 @@ func (g generator) from() any {
 }
 
 func (g generator) task(i int) any {
-	return g.with(Map{"name": fmt.Sprint("task", i), "run": []any{"shop", "{{ seed }}"}}, Map{"from": g.from(), "successCodes": []any{0, 3}})
+	task := g.with(Map{"name": fmt.Sprint("task", i)}, Map{"when": []any{pick(g, "install", "upgrade")}, "phase": pick(g, "beside", "after")})
+	if g.IntN(3) == 0 {
+		task["template"] = g.name(i)
+		return task
+	}
+	task["run"] = []any{"shop", "{{ seed }}"}
+	return g.with(task, Map{"from": g.from(), "successCodes": []any{0, 3}})
 }

@@ -1,4 +1,4 @@
-package databases
+package child
 
 import (
 	"bytes"
@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slipway-k8s/slipway/bootstrap/internal/child"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/secrets"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/step"
 	"github.com/slipway-k8s/slipway/internal/config"
@@ -16,8 +15,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/ref"
 )
 
-// whyNotRun says why there is no container to clone, or nothing.
-func whyNotRun(ctx context.Context, env step.Env, object string, from *config.From) (reason string, err error) {
+// WhyNotRun says why there is no container to clone, or nothing.
+func WhyNotRun(ctx context.Context, env step.Env, object string, from *config.From) (reason string, err error) {
 	switch {
 	case from == nil:
 		return "", nil
@@ -40,13 +39,14 @@ func whyNotRun(ctx context.Context, env step.Env, object string, from *config.Fr
 	return reason, err
 }
 
-func runnerFor(ctx context.Context, env step.Env, from *config.From, suffix string) (child.Runner, error) {
+// RunnerFor returns a child Job whose name has that end, or without from a child process.
+func RunnerFor(ctx context.Context, env step.Env, from *config.From, suffix string) (Runner, error) {
 	if from == nil {
-		return child.Process{Report: env.Report}, nil
+		return Process{Report: env.Report}, nil
 	}
-	job := &child.Job{
+	job := &Job{
 		Kube: env.Kube, Report: env.Report, Name: config.ChildName(from, suffix), From: *from,
-		OwnAccount: child.OwnAccount(env.Kube.NamespaceOr(from.Namespace)),
+		OwnAccount: OwnAccount(env.Kube.NamespaceOr(from.Namespace)),
 		ReadSecret: func(ctx context.Context, name string) map[string][]byte {
 			return readToMask(ctx, env, ref.Secret.Named(from.Namespace, name))
 		},
@@ -59,7 +59,7 @@ func runnerFor(ctx context.Context, env step.Env, from *config.From, suffix stri
 	}
 	return job, env.Until(ctx, func() error {
 		s, err := secrets.Read(ctx, env.Kube, env.Config.CA.Ref())
-		job.CA = &child.Guarded{Secret: env.Config.CA.Secret, Allowed: harmlessKeys(env.Config, s.Data)}
+		job.CA = &Guarded{Secret: env.Config.CA.Secret, Allowed: harmlessKeys(env.Config, s.Data)}
 		return err
 	})
 }
@@ -92,22 +92,23 @@ func readToMask(ctx context.Context, env step.Env, at ref.Ref) (data map[string]
 	return data
 }
 
-// againIfLost repeats a command whose pod was evicted. It is for those that run on every sync, and so are safe to repeat.
-func againIfLost(run func() error) error {
+// AgainIfLost repeats a command whose pod was evicted. It is for those that run on every sync, and so are safe to repeat.
+func AgainIfLost(run func() error) error {
 	const mostAttempts = 3
 	for attempt := 1; ; attempt++ {
-		if err := run(); !errors.Is(err, child.ErrLost) || attempt == mostAttempts {
+		if err := run(); !errors.Is(err, ErrLost) || attempt == mostAttempts {
 			return err
 		}
 	}
 }
 
-func exitsWith(codes ...int) func(child.Result) bool {
-	return func(result child.Result) bool { return slices.Contains(codes, result.ExitCode) }
+// ExitsWith accepts those codes.
+func ExitsWith(codes ...int) func(Result) bool {
+	return func(result Result) bool { return slices.Contains(codes, result.ExitCode) }
 }
 
-// checkResult makes an error of a result that the command does not accept.
-func checkResult(cmd child.Command, result child.Result) error {
+// CheckResult makes an error of a result that the command does not accept.
+func CheckResult(cmd Command, result Result) error {
 	if cmd.Accepts(result) {
 		return nil
 	}
