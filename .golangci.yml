@@ -178,3 +178,4 @@ issues:
 
 run:
   allow-serial-runners: true
+  build-tags: [slow]

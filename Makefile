@@ -19,7 +19,7 @@ BUILD := go build -ldflags='-s -w -X main.version=$(STAMP)'
 TEST := go test -count=1 $(TESTFLAGS)
 BENCH := go test -run='^$$' -benchtime=1x -timeout=0
 
-.PHONY: help build demo test race test-old e2e e2e-old lint schema bench dist dist-check image publish clean
+.PHONY: help build demo test race test-old e2e e2e-slow e2e-old lint schema bench dist dist-check image publish clean
 
 help: ## List the targets
 	@awk -F ':.*## ' 'NF == 2 { printf "make %-11s %s\n", $$1, $$2 }' Makefile
@@ -49,6 +49,11 @@ e2e: ## Run the end-to-end tests on a real node (Linux, root)
 	@hack/tools.sh e2e
 	cd e2e && $(TEST) -p=1 -timeout=25m ./...
 
+# What only confirms a settled fact is left out of .ci/run. Run it after a change to lint's rules or to a tool's version.
+e2e-slow: ## Show on a real node that what lint calls an error fails (Linux, root)
+	@hack/tools.sh e2e
+	cd e2e && $(TEST) -tags=slow -timeout=25m -run='^TestLint' .
+
 e2e-old: ## Install the quickstart with the oldest tested Argo CD (Linux, root)
 	@hack/tools.sh e2e old
 	cd e2e && SLIPWAY_VERSIONS=old $(TEST) -run=Quickstart .
@@ -57,7 +62,7 @@ lint: ## Run go vet and golangci-lint on both modules
 	@hack/tools.sh lint
 	go vet ./...
 	$(TOOLS)/golangci-lint run ./...
-	cd e2e && go vet ./...
+	cd e2e && go vet -tags=slow ./...
 	cd e2e && $(TOOLS)/golangci-lint run ./...
 
 schema: ## Regenerate the JSON Schemas and the chart's tables

@@ -1,3 +1,5 @@
+//go:build slow
+
 package e2e
 
 // These tests show that what lint calls an error really fails. The scenarios

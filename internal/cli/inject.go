@@ -25,7 +25,7 @@ show for certain. If that leaves nothing to do, it prints them as they are.
 
 It lists each change on standard error. If the result would not work, or a live release
 could lose a value, it prints no manifests and exits 2.`,
-		Example: `  kustomize build config/default | slipway inject --image example.com/slipway:1 --installer kubectl | kubectl apply --server-side -f -
+		Example: `  kustomize build config/default | slipway inject --image example.com/slipway:1 --installer kubectl | kubectl apply -f -
   helm template shop ./chart -n shop --include-crds | slipway inject --image example.com/slipway:1 -f slipway.yaml
   helm install shop ./chart --post-renderer slipway --post-renderer-args --image=example.com/slipway:1`,
 		RunE: interruptible(func(cmd *cobra.Command, paths []string) (err error) {
@@ -62,19 +62,22 @@ could lose a value, it prints no manifests and exits 2.`,
 	flags.StringVar(&options.Image, "image", "", "Slipway's image, with its tag or digest")
 	flags.StringSliceVar(&options.PullSecrets, "image-pull-secret", nil, "a Secret to pull the Job's images with")
 	flags.StringVarP(&options.Namespace, "namespace", "n", "", homeUsage)
-	flags.StringVar(&options.Name, "name", "", "what the added objects' names start with; by default, the Helm release or the first workload")
+	flags.StringVar(&options.Name, "name", "",
+		"what the added objects' names start with; by default, the Helm release or the first workload")
 	flags.StringVar(&options.RunID, "run-id", "", "any text; a new one gives the Job a new name, so that it runs again")
 	flags.StringVar(&options.Renewal, "renewal", "", `the CronJob's schedule, by default every ten minutes, or "external" for none`)
 	flags.StringVar(&options.MigrationsConfigMap, "migrations-configmap", "", "a ConfigMap to mount at /migrations")
 	flags.StringVar(&options.MigrationsImage, "migrations-image", "", "an image whose /migrations is copied; it needs cp")
-	flags.StringVar(&options.HoldImage, "hold-image", "", "the image of the hold's init container; pin one, so that a new --image restarts nothing")
+	flags.StringVar(&options.HoldImage, "hold-image", "",
+		"the image of the hold's init container; pin one, so that a new --image restarts nothing")
 	flags.StringVar((*string)(&values), "values", "", "a file with the chart's values for Slipway's pods")
 	addChoice(cmd, &options.Installer, "installer", "", "what applies the output, so that each sync, upgrade or apply runs the Job",
 		inject.ArgoCD, inject.Flux, inject.Helm, inject.Kubectl)
 	// It has no default.
 	options.Installer, flags.Lookup("installer").DefValue = "", ""
 	flags.BoolVar(&options.RotationOff, "rotation-off", false, rotationUsage)
-	flags.StringSliceVar(&options.AllowRemoval, "allow-removal", nil, "a Kind/name of which no live release would lose a value; may be repeated")
+	flags.StringSliceVar(&options.AllowRemoval, "allow-removal", nil,
+		"a Kind/name of which no live release would lose a value; may be repeated")
 	return cmd
 }
 
@@ -84,7 +87,8 @@ func readConfigBeside(cmd *cobra.Command, file configFile, paths []string) (name
 	case file == "":
 		return "", nil, nil
 	case file == "-" && (len(paths) == 0 || slices.Contains(paths, "-")):
-		return "", nil, problem.Invalid("", "the config and the manifests cannot both come from standard input").Fix("put one of them in a file")
+		return "", nil, problem.Invalid("", "the config and the manifests cannot both come from standard input").
+			Fix("put one of them in a file")
 	}
 	return file.read(cmd)
 }

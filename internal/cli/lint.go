@@ -47,8 +47,10 @@ rule on an object, annotate it with ` + lint.IgnoreAnnotation + `: RULE[,RULE], 
   slipway lint rendered.yaml --strict --ignore job-immutable:Job/setup -o sarif`,
 		RunE: interruptible(func(cmd *cobra.Command, paths []string) error { return runLint(cmd, paths, flags) }),
 	}
-	cmd.Flags().Var((*installers)(&flags.For), "for", "the installers to check; by default, those that the manifests appear to be written for")
-	_ = cmd.RegisterFlagCompletionFunc("for", cobra.FixedCompletions(installerNames(timeline.Installers()), cobra.ShellCompDirectiveNoFileComp))
+	cmd.Flags().Var((*installers)(&flags.For), "for",
+		"the installers to check; by default, those that the manifests appear to be written for")
+	_ = cmd.RegisterFlagCompletionFunc("for", cobra.FixedCompletions(installerNames(timeline.Installers()),
+		cobra.ShellCompDirectiveNoFileComp))
 	cmd.Flags().StringVarP(&flags.Namespace, "namespace", "n", "", "the namespace of objects that name none")
 	cmd.Flags().Var((*ignores)(&flags.Ignore), "ignore", "a rule to silence, everywhere or on one object; may be repeated")
 	cmd.Flags().BoolVar(&flags.strict, "strict", false, "exit 1 on warnings too")
@@ -110,7 +112,8 @@ func sayGaps(cmd *cobra.Command, gaps []lint.Gap) {
 func readManifests(cmd *cobra.Command, paths []string, load func([]string, io.Reader) (manifest.Input, error)) (manifest.Input, error) {
 	if len(paths) == 0 {
 		if isTerminal(cmd.InOrStdin()) {
-			return manifest.Input{}, problem.Invalid("", "no manifests").Fix("name files or folders, or pipe in the output of helm template")
+			return manifest.Input{}, problem.Invalid("", "no manifests").
+				Fix("name files or folders, or pipe in the output of helm template")
 		}
 		paths = []string{"-"}
 	}
@@ -119,10 +122,12 @@ func readManifests(cmd *cobra.Command, paths []string, load func([]string, io.Re
 	case err != nil:
 		return input, err
 	case len(input.Objects) == 0 && len(input.Charts) > 0:
-		return manifest.Input{}, problem.Invalid(input.Charts[0], "this is a chart, not rendered manifests").Fix(renderFirst, input.Charts[0])
+		return manifest.Input{}, problem.Invalid(input.Charts[0], "this is a chart, not rendered manifests").
+			Fix(renderFirst, input.Charts[0])
 	case len(input.Objects) == 0:
 		// A failed helm template must not pass for a clean chart.
-		return manifest.Input{}, problem.Invalid("", "the input holds no Kubernetes object").Fix("check that the command which renders it succeeded")
+		return manifest.Input{}, problem.Invalid("", "the input holds no Kubernetes object").
+			Fix("check that the command which renders it succeeded")
 	}
 	warnings := report.New(cmd.OutOrStdout(), cmd.ErrOrStderr(), report.Text)
 	for _, chart := range input.Charts {

@@ -92,7 +92,8 @@ func Derive(chart *model.Chart, options Options) (*Proposal, error) {
 // certificate returns the entry for a Secret, which it adds if there is none.
 func (d *draft) certificate(secret ref.Ref, because string, args ...any) *certificate {
 	if d.bySecret[secret] == nil {
-		cert := &certificate{Certificate: config.Certificate{Secret: secret.Name, Namespace: secret.Namespace}, because: fmt.Sprintf(because, args...)}
+		cert := &certificate{Certificate: config.Certificate{Secret: secret.Name, Namespace: secret.Namespace},
+			because: fmt.Sprintf(because, args...)}
 		d.bySecret[secret], d.certificates = cert, append(d.certificates, cert)
 	}
 	return d.bySecret[secret]
@@ -165,7 +166,8 @@ func (d *draft) findOtherIssuers() {
 			d.leave(o.String(), "it may write webhook configurations, and the manifests hold none, so it appears to create its own",
 				"if it can leave the certificate and the caBundles to others, list them by hand, each with settle")
 		case slices.ContainsFunc(d.workloads, func(w *workload) bool { return w.ref == o.Ref() }) && d.writesWebhooks(o):
-			d.switchOff("%s may write webhook configurations. If it publishes a caBundle, stop that; if it adds webhooks, give their caBundles entry a settle.", o)
+			d.switchOff("%s may write webhook configurations. If it publishes a caBundle, stop that; if it adds webhooks, "+
+				"give their caBundles entry a settle.", o)
 		}
 	}
 }

@@ -44,11 +44,13 @@ func (d *draft) follow(t model.Target) {
 func (d *draft) serve(t model.Target, call manifest.Call) *problem.Problem {
 	certgen, source, chain := d.PatchedBy(t.Ref), d.InjectedFrom(t.Annotations), d.Follow(t, call)
 	if publishers := t.Publishers(); len(publishers) > 0 && (source == nil || !d.replaces(source)) {
-		return problem.Invalid("", "its caBundle comes from something that Slipway does not replace (%s: %s)", publishers[0], t.Annotations[publishers[0]]).
+		return problem.Invalid("", "its caBundle comes from something that Slipway does not replace (%s: %s)", publishers[0],
+			t.Annotations[publishers[0]]).
 			Fix("that is fine if the cluster runs the controller that reads the annotation")
 	}
 	if call.Insecure && certgen == nil {
-		return problem.Invalid("", "it has insecureSkipTLSVerify, so it needs no caBundle").Fix("to have it verified, switch that off in the chart")
+		return problem.Invalid("", "it has insecureSkipTLSVerify, so it needs no caBundle").
+			Fix("to have it verified, switch that off in the chart")
 	}
 	for _, s := range chain.For(call) {
 		if pair := s.Maker.KeyPair(); pair.IsFromTemplate() && d.bySecret[s.Secret] == nil {

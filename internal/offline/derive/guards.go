@@ -25,8 +25,10 @@ func (d *draft) findBlockers() {
 
 func (d *draft) findBlockersOf(what string, r model.Request) {
 	for _, s := range kit.Filter(d.seeing(r), func(s model.Sighting) bool { return len(s.MatchConditions) == 0 }) {
-		d.leave(s.Configuration.String(), fmt.Sprintf("its webhook %s fails closed and must admit %s, which can block a first install", s.Name, what),
-			fmt.Sprintf("add {key: %s, operator: NotIn, values: [%s]} to its namespaceSelector.matchExpressions", corev1.LabelMetadataName, cmp.Or(r.Namespace, "NAMESPACE")))
+		d.leave(s.Configuration.String(), fmt.Sprintf("its webhook %s fails closed and must admit %s, which can block a first install",
+			s.Name, what),
+			fmt.Sprintf("add {key: %s, operator: NotIn, values: [%s]} to its namespaceSelector.matchExpressions", corev1.LabelMetadataName,
+				cmp.Or(r.Namespace, "NAMESPACE")))
 	}
 }
 

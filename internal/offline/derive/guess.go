@@ -22,12 +22,14 @@ func (d *draft) serveByGuess(t model.Target, call manifest.Call, servers []*mode
 	switch operator, writes := d.Operator(m.secret, t.Ref); {
 	case d.bySecret[m.secret] != nil && d.Guess:
 	case len(issuers) > 0:
-		return problem.Invalid("", "%s serves %s, which %s makes", m.workload, secret, issuers[0]).Fix("that is fine if it also supplies the caBundle")
+		return problem.Invalid("", "%s serves %s, which %s makes", m.workload, secret, issuers[0]).
+			Fix("that is fine if it also supplies the caBundle")
 	case slices.ContainsFunc(shipped, (*model.Object).HoldsCertificate), len(shipped) == 0 && call.Bundle == manifest.Filled:
 		return problem.Invalid("", "%s serves %s, which somebody appears to supply", m.workload, secret).
 			Fix("to have Slipway replace it, list it in certificates by hand")
 	case operator != nil && !d.RotationOff:
-		return problem.Invalid("", "%s fills %s itself: nothing in the manifests does, and it may write %s", operator, secret, d.short(writes)).
+		return problem.Invalid("", "%s fills %s itself: nothing in the manifests does, and it may write %s", operator, secret,
+			d.short(writes)).
 			Fix("that is fine; if you have switched its rotation off, pass --rotation-off to slipway init, and to inject with that config")
 	case !d.Guess:
 		return problem.Invalid("", "%s appears to serve %s, and the manifests do not show what fills that", m.workload, secret).
@@ -60,10 +62,12 @@ func (d *draft) servingMount(servers []*model.Object, call manifest.Call) (best 
 	}
 	switch {
 	case surest == guess.NoEvidence:
-		gap = problem.Invalid("", "%s, behind Service/%s, mounts no Secret that looks like its certificate, so it appears to make its own", servers[0], call.Service.Name).
+		gap = problem.Invalid("", "%s, behind Service/%s, mounts no Secret that looks like its certificate, so it appears to make its own",
+			servers[0], call.Service.Name).
 			Fix("if the chart can mount a TLS Secret, or use cert-manager, switch that on and render again")
 	case rival.Name != "":
-		gap = problem.Invalid("", "%s may serve either %s or %s", best.workload, d.short(best.secret), d.short(rival)).Fix("list the right one in certificates by hand")
+		gap = problem.Invalid("", "%s may serve either %s or %s", best.workload, d.short(best.secret), d.short(rival)).
+			Fix("list the right one in certificates by hand")
 	}
 	return best, why, gap
 }

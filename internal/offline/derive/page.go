@@ -108,7 +108,8 @@ var (
 
 // text quotes what any version of YAML could read as something else.
 func (p *page) text(value string) string {
-	if service, rest, found := strings.Cut(value+".", "."+p.home+"."); p.home != "" && found && (rest == "" || strings.HasPrefix(rest, "svc.")) {
+	if service, rest, found := strings.Cut(value+".", "."+p.home+"."); p.home != "" && found &&
+		(rest == "" || strings.HasPrefix(rest, "svc.")) {
 		value = strings.TrimSuffix(service+".{{ .Release.Namespace }}."+rest, ".")
 	}
 	if plainText.MatchString(value) && !notText.MatchString(value) {

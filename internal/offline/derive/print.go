@@ -18,7 +18,8 @@ const settleGuess = "10s"
 func (d *draft) proposal() (*Proposal, error) {
 	var plain, values page
 	plain.line("apiVersion: %s", config.APIVersion)
-	values.comment("For a chart that depends on Slipway's. Names are as they were rendered: use {{ .Release.Name }} where they follow the release.")
+	values.comment("For a chart that depends on Slipway's. Names are as they were rendered: " +
+		"use {{ .Release.Name }} where they follow the release.")
 	values.line("slipway:")
 	values.line("  image: {repository: example.com/slipway}  # where you pushed the image")
 	values.line("  config:")
@@ -134,7 +135,8 @@ func (d *draft) printSeeds(p *page) error {
 		if err != nil {
 			return err
 		}
-		p.entry(i, "objects", s.String()+" is a pre-install hook that the release's own webhook guards. Like Helm, Slipway creates it once.")
+		p.entry(i, "objects", s.String()+" is a pre-install hook that the release's own webhook guards. Like Helm, "+
+			"Slipway creates it once.")
 		d.printSeed(p, s)
 		p.line("    manifest:")
 		for line := range strings.Lines(string(body)) {
@@ -145,8 +147,9 @@ func (d *draft) printSeeds(p *page) error {
 		return nil
 	}
 	p.blank()
-	p.comment("A suggestion, for an object that its operator needs in order to start. Slipway creates it once, past the webhooks, and never " +
-		"updates it. inject moves the rest of the manifest here; without inject, do that by hand.")
+	p.comment("A suggestion, for an object that its operator needs in order to start. Slipway creates it past the webhooks, " +
+		"and updates it when its manifest changes. " +
+		"inject moves the rest of the manifest here; without inject, do that by hand.")
 	p.indented("# ", func() {
 		if len(live) == 0 {
 			p.line("objects:")
@@ -154,7 +157,8 @@ func (d *draft) printSeeds(p *page) error {
 		for _, s := range d.seeds {
 			if !s.once {
 				d.printSeed(p, s)
-				p.line("    manifest: {apiVersion: %s, kind: %s, metadata: {name: %s}}", p.text(s.Group+"/"+s.Version), p.text(s.Kind), p.text(s.Name))
+				p.line("    manifest: {apiVersion: %s, kind: %s, metadata: {name: %s}}", p.text(s.Group+"/"+s.Version), p.text(s.Kind),
+					p.text(s.Name))
 			}
 		}
 	})

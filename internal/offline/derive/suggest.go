@@ -26,11 +26,14 @@ func (d *draft) findSeeds() {
 		hooks := o.HelmHooks()
 		later := slices.ContainsFunc(hooks, func(hook string) bool { return hook != "pre-install" && hook != "pre-upgrade" })
 		isCustom := len(d.Definitions(o.Group, o.Kind)) > 0 || o.IsCustom()
-		isReplaced := slices.ContainsFunc(d.Certificates, func(c *model.Certificate) bool { return (c.Object == o || c.IssuedBy == o) && d.replaces(c) })
+		isReplaced := slices.ContainsFunc(d.Certificates, func(c *model.Certificate) bool {
+			return (c.Object == o || c.IssuedBy == o) && d.replaces(c)
+		})
 		if later || !isCustom || isReplaced {
 			continue
 		}
-		s := seed{Object: o, once: slices.Equal(hooks, []string{"pre-install"}) && !strings.Contains(o.Annotations[model.HelmHook+"-delete-policy"], "hook-succeeded")}
+		s := seed{Object: o, once: slices.Equal(hooks, []string{"pre-install"}) &&
+			!strings.Contains(o.Annotations[model.HelmHook+"-delete-policy"], "hook-succeeded")}
 		for _, seen := range d.seeing(model.Write("CREATE", o)) {
 			if at := seen.Configuration.Ref(); !slices.Contains(s.guards, at) {
 				s.guards = append(s.guards, at)

@@ -65,7 +65,8 @@ func TestFlagsAndVariables(t *testing.T) {
 }
 
 func TestNames(t *testing.T) {
-	for name, want := range map[string]bool{"migrate-r3": true, "migrate-x7kfq": true, "migrate-1.2": true, "migrate": false, "s3-sync": false} {
+	for name, want := range map[string]bool{"migrate-r3": true, "migrate-x7kfq": true, "migrate-1.2": true, "migrate": false,
+		"s3-sync": false} {
 		if IsVersioned(name) != want {
 			t.Errorf("%s: want versioned: %t", name, want)
 		}

@@ -20,17 +20,21 @@ type Host struct {
 }
 
 var (
-	hostVariable = regexp.MustCompile(`(?i)(^|[_.])(PG|DB)?(HOST|HOSTNAME|ADDR|ADDRESS|SERVER|ENDPOINT|SEED)S?$|(^DEPENDENCY|POSTGRES|SQL|DB|DATABASE)_SERVICE(_NAME)?$`)
-	address      = regexp.MustCompile(`(\w*)://(?:[^@/\s]*@)?([a-z][a-z0-9.-]*)|` + // a URL
+	hostVariable = regexp.MustCompile(`(?i)(^|[_.])(PG|DB)?(HOST|HOSTNAME|ADDR|ADDRESS|SERVER|ENDPOINT|SEED)S?$|(^DEPENDENCY|POSTGRES|` +
+		`SQL|DB|DATABASE)_SERVICE(_NAME)?$`)
+	address = regexp.MustCompile(`(\w*)://(?:[^@/\s]*@)?([a-z][a-z0-9.-]*)|` + // a URL
 		`(?:^|[\s=,("'])([a-z][a-z0-9.-]*)(?::|["'], *)\d{2,5}\b|` + // with a port
 		`/dev/tcp/([a-z][a-z0-9.-]*)|` +
-		`(?:^|[\s;"'(._{,])(?i:(?:pg)?host|hostname|server|data source)"?(?: *= *|: *)["']?(?:tcp:)?([a-z][a-z0-9.-]*)`) // a connection string or a settings file
+		// a connection string or a settings file
+		`(?:^|[\s;"'(._{,])(?i:(?:pg)?host|hostname|server|data source)"?(?: *= *|: *)["']?(?:tcp:)?([a-z][a-z0-9.-]*)`)
 	hostFlag = regexp.MustCompile(`^(-h|-H|-ComputerName|--?([a-z]+[.-])?(host|hostname|server|endpoint))$`)
 	hostName = regexp.MustCompile(`^[a-z][a-z0-9.-]*$`)
 
 	// clients take the host with a flag, dialers as any argument, and resolvers only look it up.
-	clients   = []string{"psql", "pg_isready", "createdb", "mysql", "mysqladmin", "mariadb", "mariadb-admin", "redis-cli", "mongo", "mongosh"}
-	dialers   = []string{"nc", "ncat", "netcat", "telnet", "curl", "wget", "cqlsh", "wait-for", "wait-for.sh", "wait-for-it", "wait-for-it.sh", "Test-NetConnection"}
+	clients = []string{"psql", "pg_isready", "createdb", "mysql", "mysqladmin", "mariadb", "mariadb-admin", "redis-cli", "mongo",
+		"mongosh"}
+	dialers = []string{"nc", "ncat", "netcat", "telnet", "curl", "wget", "cqlsh", "wait-for", "wait-for.sh", "wait-for-it",
+		"wait-for-it.sh", "Test-NetConnection"}
 	resolvers = []string{"nslookup", "getent", "dig"}
 )
 
@@ -39,7 +43,8 @@ var podName = regexp.MustCompile(`^(.+)-\d+$`)
 // hostOf reads NAME, NAME.NAMESPACE, and NAME.NAMESPACE.svc with any suffix, each with a pod's name before it or without.
 func hostOf(name string, onlyResolved bool) []Host {
 	labels := append(strings.Split(name, "."), "", "", "")
-	if pod := podName.FindStringSubmatch(labels[0]); labels[3] == "svc" || pod != nil && labels[2] != "svc" && strings.HasPrefix(labels[1], pod[1]) {
+	if pod := podName.FindStringSubmatch(labels[0]); labels[3] == "svc" ||
+		pod != nil && labels[2] != "svc" && strings.HasPrefix(labels[1], pod[1]) {
 		labels = labels[1:]
 	}
 	switch {

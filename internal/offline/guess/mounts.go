@@ -56,7 +56,8 @@ func isFileName(s Setting) bool {
 
 // isForAnother reports whether a name speaks of a connection that the API server does not make.
 func isForAnother(name string) bool {
-	return Says(name, "metrics", "client", "peer", "etcd", "db", "database", "postgres", "mysql", "redis", "kafka", "ldap", "trust", "trusted", "kubeconfig")
+	return Says(name, "metrics", "client", "peer", "etcd", "db", "database", "postgres", "mysql", "redis", "kafka", "ldap", "trust",
+		"trusted", "kubeconfig")
 }
 
 // key returns the Secret's key that the container sees as a file, if there is one.

@@ -11,18 +11,21 @@ import (
 // NamesCRDs matches a path or an address that speaks of CRDs.
 var NamesCRDs = regexp.MustCompile(`(?i)crd|custom-resource-def`).MatchString
 
-var databaseName = regexp.MustCompile(`postgres|mysql|mariadb|mongo|cockroach|clickhouse|cassandra|mssql|percona|timescale|yugabyte|pgbouncer|spilo|postgis|(^|-)(db|database|pg)($|-)`)
+var databaseName = regexp.MustCompile(`postgres|mysql|mariadb|mongo|cockroach|clickhouse|cassandra|mssql|percona|timescale|yugabyte|` +
+	`pgbouncer|spilo|postgis|(^|-)(db|database|pg)($|-)`)
 
 // IsDatabaseName reports whether a Service or an image is named like a database.
 func IsDatabaseName(name string) bool { return databaseName.MatchString(name) }
 
 // IsSettings reports whether a file is data, and so no script.
 func IsSettings(key string) bool {
-	return slices.Contains([]string{".yaml", ".yml", ".json", ".toml", ".ini", ".conf", ".cfg", ".properties", ".xml", ".hcl", ".sql", ".crt", ".key", ".pem"}, path.Ext(key))
+	return slices.Contains([]string{".yaml", ".yml", ".json", ".toml", ".ini", ".conf", ".cfg", ".properties", ".xml", ".hcl", ".sql",
+		".crt", ".key", ".pem"}, path.Ext(key))
 }
 
 // FollowsSecret matches an annotation of a pod that changes along with a Secret.
-var FollowsSecret = regexp.MustCompile(`(?i)(checksum|hash|sha|digest).*(secret|cert|tls|\bca\b|webhook)|(secret|cert|tls).*(checksum|hash)|rollme`).MatchString
+var FollowsSecret = regexp.MustCompile(`(?i)(checksum|hash|sha|digest).*(secret|cert|tls|\bca\b|webhook)|(secret|cert|tls).*(checksum|` +
+	`hash)|rollme`).MatchString
 
 // knownCharts are widely used charts that are not named like their API group.
 var knownCharts = map[string][]string{
@@ -54,7 +57,8 @@ var numbered = regexp.MustCompile(`[-.](r|v|rev)?\d+($|[-.])`)
 func IsVersioned(name string) bool {
 	dash := strings.LastIndex(name, "-")
 	suffix := name[dash+1:]
-	return numbered.MatchString(name) || timestamp.MatchString(name) || dash >= 0 && len(suffix) >= 5 && strings.ContainsAny(suffix, "0123456789")
+	return numbered.MatchString(name) || timestamp.MatchString(name) ||
+		dash >= 0 && len(suffix) >= 5 && strings.ContainsAny(suffix, "0123456789")
 }
 
 // IsInstallOnly matches the names of Jobs that charts wrap in "if .Release.IsInstall", which only Helm honours.

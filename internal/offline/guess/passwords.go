@@ -15,12 +15,12 @@ const mask = "***"
 func WithoutPasswords(argv []string) []string {
 	masked := slices.Clone(argv)
 	for i, arg := range argv {
-		words := strings.Fields(arg)
-		if i > 0 && takesPassword(argv[i-1]) && !isVariable(arg) {
+		switch words := strings.Fields(arg); {
+		case i > 0 && takesPassword(argv[i-1]) && !isVariable(arg):
 			masked[i] = mask
-		} else if len(words) == 1 {
+		case len(words) == 1:
 			masked[i] = withoutPassword(arg)
-		} else if len(words) > 1 && (withoutConnectionPassword(arg) != arg || !slices.Equal(WithoutPasswords(words), words)) {
+		case len(words) > 1 && (withoutConnectionPassword(arg) != arg || !slices.Equal(WithoutPasswords(words), words)):
 			masked[i] = mask
 		}
 	}
@@ -40,7 +40,8 @@ func isVariable(value string) bool { return onlyVariable.MatchString(value) }
 // takesPassword reports whether the next word is one.
 func takesPassword(word string) bool {
 	word = strings.Trim(word, `"'{,`)
-	isName := strings.HasPrefix(word, "-") && !strings.ContainsAny(word, "= ") || strings.HasSuffix(word, ":") || strings.HasSuffix(word, "=")
+	isName := strings.HasPrefix(word, "-") && !strings.ContainsAny(word, "= ") || strings.HasSuffix(word, ":") ||
+		strings.HasSuffix(word, "=")
 	return isName && password.IsName(strings.TrimRight(word, `"':=`)) || shortFlag.MatchString(word) ||
 		strings.EqualFold(word, "password")
 }

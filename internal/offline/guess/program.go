@@ -50,7 +50,8 @@ func (p Program) Upgrades() bool {
 func (p Program) DatabaseSecrets() (keys []string) {
 	for _, v := range p.Env {
 		name := strings.ToLower(strings.ReplaceAll(v.Name, "_", "-"))
-		if secret := kit.Value(v.ValueFrom).SecretKeyRef; secret != nil && (databaseName.MatchString(name) || p.Has(Migrates) && strings.HasSuffix(name, "url")) {
+		if secret := kit.Value(v.ValueFrom).SecretKeyRef; secret != nil &&
+			(databaseName.MatchString(name) || p.Has(Migrates) && strings.HasSuffix(name, "url")) {
 			keys = append(keys, "secret "+secret.Name+" "+secret.Key)
 		}
 	}
@@ -113,7 +114,8 @@ func EndlessSidecar(main []Program) (Program, bool) {
 	// The work usually comes first.
 	for _, p := range slices.Backward(main) {
 		if p.IsSidecar() {
-			ends := p.Script.Has(Ends|PollsFile) || slices.ContainsFunc(p.VolumeMounts, func(m corev1.VolumeMount) bool { return signalled[m.Name] })
+			ends := p.Script.Has(Ends|PollsFile) ||
+				slices.ContainsFunc(p.VolumeMounts, func(m corev1.VolumeMount) bool { return signalled[m.Name] })
 			return p, !ends
 		}
 	}
@@ -148,7 +150,8 @@ func InjectedSidecar(pod, namespace metav1.ObjectMeta) (mesh, fix string) {
 	switch {
 	case (istio == "true" || istio == "enabled") && of("sidecar.istio.io/nativeSidecar") != "true":
 		return "Istio", `Annotate the pod with sidecar.istio.io/nativeSidecar: "true".`
-	case linkerd == "enabled" && of("config.alpha.linkerd.io/proxy-enable-native-sidecar") != "true" && of("config.beta.linkerd.io/proxy-enable-native-sidecar") != "true":
+	case linkerd == "enabled" && of("config.alpha.linkerd.io/proxy-enable-native-sidecar") != "true" &&
+		of("config.beta.linkerd.io/proxy-enable-native-sidecar") != "true":
 		return "Linkerd", `Have Linkerd inject a native sidecar, or annotate the pod with linkerd.io/inject: disabled.`
 	case of("vault.hashicorp.com/agent-inject") == "true" && of("vault.hashicorp.com/agent-pre-populate-only") != "true":
 		return "Vault", `Annotate the pod with vault.hashicorp.com/agent-pre-populate-only: "true".`

@@ -34,8 +34,9 @@ var (
 		"patch": "patch", "label": "patch", "annotate": "patch", "restart": "patch", "scale": "patch",
 	}
 	shortNames = map[string]string{
-		"deploy": "deployment", "sts": "statefulset", "ds": "daemonset", "po": "pod", "svc": "service", "cm": "configmap", "sa": "serviceaccount",
-		"endpoints": "service", "ep": "service", "ns": "namespace", "pvc": "persistentvolumeclaim", "crd": "customresourcedefinition", "crds": "customresourcedefinition",
+		"deploy": "deployment", "sts": "statefulset", "ds": "daemonset", "po": "pod", "svc": "service",
+		"cm": "configmap", "sa": "serviceaccount", "endpoints": "service", "ep": "service", "ns": "namespace",
+		"pvc": "persistentvolumeclaim", "crd": "customresourcedefinition", "crds": "customresourcedefinition",
 		"job.batch": "job", "deployment.apps": "deployment", "statefulset.apps": "statefulset", "daemonset.apps": "daemonset",
 		"certificate": "certificates.cert-manager.io", "certificates": "certificates.cert-manager.io",
 	}
@@ -85,7 +86,8 @@ func kubectl(words []string) (requests []Request, found bool) {
 	if len(rest) == 0 {
 		return nil, true
 	}
-	r := Request{Verb: rbacVerbs[rest[0]], Namespace: cmp.Or(flags["-n"], flags["--namespace"]), Selector: cmp.Or(flags["-l"], flags["--selector"])}
+	r := Request{Verb: rbacVerbs[rest[0]], Namespace: cmp.Or(flags["-n"], flags["--namespace"]),
+		Selector: cmp.Or(flags["-l"], flags["--selector"])}
 	if strings.Contains(r.Namespace, "$") {
 		r.Namespace = ""
 	}
@@ -216,7 +218,8 @@ func (f *Facts) markAwaited(text string) {
 	}
 	made, writes := map[string]bool{}, httpWrite.MatchString(text)
 	for _, r := range f.Requests {
-		if r.Verb == "create" || r.Verb == "update" || r.Verb == "patch" && !r.relabels && (r.Resource == ref.Secret || r.Resource == ref.ConfigMap) {
+		if r.Verb == "create" || r.Verb == "update" ||
+			r.Verb == "patch" && !r.relabels && (r.Resource == ref.Secret || r.Resource == ref.ConfigMap) {
 			made[r.Name], writes = true, true
 		}
 	}

@@ -101,7 +101,8 @@ var traits = []struct {
 	{Migrates, regexp.MustCompile(`migrat|alembic|flyway|liquibase|goose|dbmate|sqitch|efbundle|drizzle-kit|upgrade --noinput|` +
 		`(db|database|schema|ecto)[\W_]?(init|setup|create|prepare|upgrade|update|sync|push|load|apply|bootstrap)|` +
 		`(init|setup|create|upgrade|update|load|bootstrap)[\W_]?(db|database|schema)`)},
-	{Bootstraps, regexp.MustCompile(`bootstrap|\b(init|initialize|setup|install|baseline)\b|(db|ecto|schema)[\W_]?(create|load|init)|(create|init)[\W_]?(db|database|schema)`)},
+	{Bootstraps, regexp.MustCompile(`bootstrap|\b(init|initialize|setup|install|baseline)\b|(db|ecto|schema)[\W_]?(create|load|init)|` +
+		`(create|init)[\W_]?(db|database|schema)`)},
 	{Checks, regexp.MustCompile(`check|status|pending|current|showmigrations|\b(select|list|info|version|validate)\b`)},
 	{Queries | Checks, regexp.MustCompile(`\bselect\b.*\bfrom\b|to_regclass|show tables|sql.*\bdescribe `)},
 	{Pings, regexp.MustCompile(`pg_isready|(mysql|mariadb-)admin|\bnc -|/dev/tcp/|wait_for_d`)},
@@ -109,9 +110,11 @@ var traits = []struct {
 	{CallsAPI, regexp.MustCompile(`kubernetes\.default|kubernetes_service_host|incluster`)},
 	{Seeds, regexp.MustCompile(`seed|loaddata|fixtures`)},
 	{OnlyReads, regexp.MustCompile(`\b(verify|inspect|backup|smoke)\b`)},
-	{Serves, regexp.MustCompile(`sql.?proxy|auth-proxy|proxysql|proxyv2|linkerd2?.proxy|envoy|pgbouncer|haproxy|oauth2-proxy|fluent-?(bit|d)|` +
-		`otelcol|collector|gce-proxy|cloudflared|stunnel|ghostunnel|tailscale|socat|\bdatadog\b|promtail|filebeat|_exporter|-exporter|redis-server|vault agent|` +
-		`pgcat|pgpool|daemon off|daprd|dataplane|sleep inf|\btail( -\S+| \+?\d+)* -f|port-forward|\b(auto)?ssh .*-l ?\d+:|^[\w-]*(proxy|sidecar|-agent|-daemon|tunnel|dind)$`)},
+	{Serves, regexp.MustCompile(`sql.?proxy|auth-proxy|proxysql|proxyv2|linkerd2?.proxy|envoy|pgbouncer|haproxy|oauth2-proxy|` +
+		`fluent-?(bit|d)|otelcol|collector|gce-proxy|cloudflared|stunnel|ghostunnel|tailscale|socat|\bdatadog\b|promtail|filebeat|` +
+		`_exporter|-exporter|redis-server|vault agent|pgcat|pgpool|daemon off|daprd|dataplane|` +
+		`sleep inf|\btail( -\S+| \+?\d+)* -f|port-forward|\b(auto)?ssh .*-l ?\d+:|` +
+		`^[\w-]*(proxy|sidecar|-agent|-daemon|tunnel|dind)$`)},
 	{Stops, regexp.MustCompile(`/quit|kill\b|killall|[^-]shutdown|linkerd-await|scuttle|kubexit`)},
 	{Ends, regexp.MustCompile(`\btrap\b|(^| )timeout +\d|exit.after`)},
 	{Touches, regexp.MustCompile(`\btouch |\btrap\b`)},
@@ -127,7 +130,8 @@ var look = regexp.MustCompile(`[^;\n|&]*(--check|--dry-run|migrat\w*[: ]status|s
 
 // misleading matches words that are not about what the command does: a flag that turns something off,
 // the installing of packages, and a wait for a lock or a promise.
-var misleading = regexp.MustCompile(`--(no|skip|disable|without)-[\w-]+|--[\w.-]+=false|\b(pip3?|apt|apt-get|yum|dnf|npm|yarn|bundle|gem|composer)( -\S+)* install|lock.?wait|\bawait +(?P<promise>[\w.]+\()`)
+var misleading = regexp.MustCompile(`--(no|skip|disable|without)-[\w-]+|--[\w.-]+=false|\b(pip3?|apt|apt-get|yum|dnf|npm|yarn|bundle|` +
+	`gem|composer)( -\S+)* install|lock.?wait|\bawait +(?P<promise>[\w.]+\()`)
 
 // TraitsOf returns the traits of a text, which may be as little as a name.
 func TraitsOf(text string) (found Trait) {
@@ -198,7 +202,9 @@ func ReadVariable(name, value string, wanted func(name string) bool) Facts {
 
 func namesIn(text string, wanted func(string) bool) []string {
 	var names []string
-	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r != '-' && r != '.' && (r < 'a' || r > 'z') && (r < '0' || r > '9') }) {
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool {
+		return r != '-' && r != '.' && (r < 'a' || r > 'z') && (r < '0' || r > '9')
+	}) {
 		if wanted(word) {
 			names = append(names, word)
 		}

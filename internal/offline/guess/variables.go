@@ -10,7 +10,8 @@ const longestValue = 300
 
 var (
 	// reference matches Kubernetes' $(A), the shells' $A and ${A:-default}, PowerShell's $env:A, and Python's os.environ["A"].
-	reference  = regexp.MustCompile(`\$\((\w+)\)|\$\{(\w+)(?::?-([^}]*))?\}|\$(?:env:)?(\w+)|os\.(?:environ\[|getenv\(|environ\.get\()["'](\w+)["'][\])]`)
+	reference = regexp.MustCompile(`\$\((\w+)\)|\$\{(\w+)(?::?-([^}]*))?\}|\$(?:env:)?(\w+)|os\.(?:environ\[|getenv\(|` +
+		`environ\.get\()["'](\w+)["'][\])]`)
 	assignment = regexp.MustCompile(`(?:^|[\s;])(\w+)=["']?([^\s;"'(]+)|\bfor (\w+) in ([\w ./-]+)`)
 )
 

@@ -24,7 +24,9 @@ func (e *editor) removeBundles() {
 			listed[t.Object] = true
 			e.edit(t.Object, "removed what stood in for the caBundle", func(root *yaml.Node) bool { return e.clearBundles(t, root) })
 		case t.Object.Is("", "ConfigMap"):
-			e.edit(t.Object, "removed cert-manager's annotation from "+t.Ref.String(), func(root *yaml.Node) bool { return e.clearNested(t, root) })
+			e.edit(t.Object, "removed cert-manager's annotation from "+t.Ref.String(), func(root *yaml.Node) bool {
+				return e.clearNested(t, root)
+			})
 		}
 	}
 	for _, o := range e.Objects {
@@ -72,7 +74,8 @@ func (e *editor) refuseIfStranded(t model.Target) {
 		}
 	}
 	if lost != nil && !e.removed[t.Object] {
-		e.refuse(problem.Invalid(t.Ref.String(), "its caBundle comes from %s, which the config replaces, and nothing would give it the new one", lost).
+		e.refuse(problem.Invalid(t.Ref.String(),
+			"its caBundle comes from %s, which the config replaces, and nothing would give it the new one", lost).
 			Fix("add it to caBundles"))
 	}
 }

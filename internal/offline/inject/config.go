@@ -21,7 +21,8 @@ func (e *editor) chooseConfig() (name string, text []byte, err error) {
 	case e.earlier.config != nil:
 		return configKey, e.earlier.config, nil
 	case e.chart != nil:
-		e.warn(problem.Invalid(e.chart.String(), "the manifests already hold Slipway's chart").Fix("configure it through the chart's values"))
+		e.warn(problem.Invalid(e.chart.String(), "the manifests already hold Slipway's chart").
+			Fix("configure it through the chart's values"))
 		return "", nil, nil
 	}
 	proposal, err := derive.Derive(e.Chart, derive.Options{})
@@ -96,7 +97,8 @@ func (e *editor) moveObjects(root *yaml.Node, earlierConfig []byte) error {
 				*node = *moved
 			}
 		case at.Resource == ref.Secret:
-			e.refuse(problem.Invalid(rendered[0].String(), "its values would move into the config, which is a ConfigMap").Fix("take it out of objects"))
+			e.refuse(problem.Invalid(rendered[0].String(), "its values would move into the config, which is a ConfigMap").
+				Fix("take it out of objects"))
 		default:
 			body, err := derive.Body(rendered[0])
 			if err != nil {

@@ -13,13 +13,16 @@ import (
 // lose one, it refuses until the user has said that none is at stake. Helm would hide a warning.
 
 func (e *editor) isAllowed(o *model.Object) bool {
-	return slices.ContainsFunc(e.options.AllowRemoval, func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), o.String()) })
+	return slices.ContainsFunc(e.options.AllowRemoval, func(name string) bool {
+		return strings.EqualFold(strings.TrimSpace(name), o.String())
+	})
 }
 
 // needsConsent is for an object that leaves the manifests.
 func (e *editor) needsConsent(o *model.Object, reason string) {
 	if !e.isAllowed(o) {
-		e.refuse(problem.Invalid(o.String(), "%s, so it must leave the manifests, and the installer would delete it from a live release", reason).
+		e.refuse(problem.Invalid(o.String(), "%s, so it must leave the manifests, and the installer would delete it from a live release",
+			reason).
 			Fix("pass --allow-removal %s; if the release is live, first run: %s", o, keepCommand(o)))
 	}
 }

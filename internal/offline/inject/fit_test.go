@@ -32,7 +32,8 @@ func (r *Result) holders(t *testing.T) []corev1.Container {
 
 func TestTheJobIsPlacedLikeWhatItReplacesOrLikeTheWorkloads(t *testing.T) {
 	placed := apps.Server("shop", apps.TLSMount+", nodeSelector: {pool: web}, tolerations: [{key: web}], imagePullSecrets: [{name: web}]")
-	certgen := strings.ReplaceAll(apps.Certgen("", ""), "serviceAccountName: certgen", "serviceAccountName: certgen\n      tolerations: [{key: hooks}]")
+	certgen := strings.ReplaceAll(apps.Certgen("", ""), "serviceAccountName: certgen",
+		"serviceAccountName: certgen\n      tolerations: [{key: hooks}]")
 	for want, result := range map[string]*Result{
 		"map[pool:web] web [{web}]":   inject(t, placed+apps.SelfSigned()+webhook, Options{}),
 		"map[pool:web] hooks [{web}]": inject(t, placed+certgen+webhook, Options{}),
@@ -53,7 +54,8 @@ func TestTheHoldIsTheDefaultAndStartsBesideRootAndUnderAQuota(t *testing.T) {
 	if all.config(t).Hold.ConfigMap != "shop-slipway-hold" || all["CronJob/prod/shop-slipway-renew"] == nil {
 		t.Errorf("want a hold and a CronJob, got:\n%s", result.says())
 	}
-	if kit.Value(holder.SecurityContext.RunAsUser) == 0 || len(holder.Resources.Limits) != 2 || len(result.pod(t).Containers[0].Resources.Limits) != 2 {
+	if kit.Value(holder.SecurityContext.RunAsUser) == 0 || len(holder.Resources.Limits) != 2 ||
+		len(result.pod(t).Containers[0].Resources.Limits) != 2 {
 		t.Errorf("got:\n%s", result.Manifests)
 	}
 	limited := apps.Server("shop", "resources: {limits: {memory: 1Gi}}")
@@ -64,7 +66,8 @@ func TestTheHoldIsTheDefaultAndStartsBesideRootAndUnderAQuota(t *testing.T) {
 			t.Errorf("beside limits, the hold of the image %q has %v", options.HoldImage, got)
 		}
 	}
-	for _, sections := range []string{database + ", hold: false", strings.Replace(database, "Deployment/shop", "{ref: Deployment/shop, databases: []}", 1)} {
+	for _, sections := range []string{database + ", hold: false",
+		strings.Replace(database, "Deployment/shop", "{ref: Deployment/shop, databases: []}", 1)} {
 		if result := inject(t, shop, with(sections)); len(result.holders(t)) > 0 || strings.Contains(result.says(), "CronJob") {
 			t.Errorf("%s: got:\n%s", sections, result.says())
 		}
@@ -100,7 +103,8 @@ func TestTheJobGetsThroughNetworkPolicies(t *testing.T) {
 			if name, ok := strings.CutPrefix(key, "NetworkPolicy/prod/"); ok && name != "deny" {
 				got = append(got, name)
 				spec := testenv.As[networkingv1.NetworkPolicy](t, o).Spec
-				if _, server, ok := strings.Cut(name, "-to-"); ok && (spec.PodSelector.MatchLabels["app"] != server || len(spec.Ingress[0].From) != 2) {
+				if _, server, ok := strings.Cut(name, "-to-"); ok &&
+					(spec.PodSelector.MatchLabels["app"] != server || len(spec.Ingress[0].From) != 2) {
 					t.Errorf("%s is %v", name, spec)
 				}
 			}

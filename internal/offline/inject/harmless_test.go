@@ -27,9 +27,11 @@ func TestWithNothingCertainToDoTheInputIsTheOutput(t *testing.T) {
 		"Certificate/other: it stays with cert-manager: it sets otherNames": fixture(t, "certificate-fields"),
 		"ClusterIssuer/platform-ca signs with it":                           fixture(t, "cluster-issuer"),
 		"the manifests do not show what fills that":                         fixture(t, "cluster-scoped-rule"),
-		"the manifests have no webhook":                                     "\ufeff# no namespace\r\n{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}",
-		"(job-immutable)":                                                   apps.Doc(`{apiVersion: batch/v1, kind: Job, metadata: {name: a}}`),
-		"already hold Slipway's chart":                                      strings.ReplaceAll(string(inject(t, kubebuilder, Options{}).Manifests), injectedAnnotation, "a"),
+		"the manifests have no webhook": "\ufeff# no namespace\r\n{apiVersion: v1, kind: " +
+			"ConfigMap, metadata: {name: a}}",
+		"(job-immutable)": apps.Doc(`{apiVersion: batch/v1, kind: Job, metadata: {name: a}}`),
+		"already hold Slipway's chart": strings.ReplaceAll(string(inject(t, kubebuilder,
+			Options{}).Manifests), injectedAnnotation, "a"),
 	} {
 		result := inject(t, manifests, Options{})
 		if string(result.Manifests) != manifests || !strings.Contains(result.says(), says) || strings.Contains(result.says(), "can block") {
@@ -49,14 +51,17 @@ func TestAnOperatorsSecretIsTakenOnTheUsersWord(t *testing.T) {
 }
 
 func TestAClusterIssuerStays(t *testing.T) {
-	manifests := strings.NewReplacer("kind: Issuer", "kind: ClusterIssuer", "{name: self}", "{kind: ClusterIssuer, name: self}").Replace(kubebuilder)
-	if says := inject(t, manifests, Options{}).says(); !strings.Contains(says, "Certificate/shop removed") || strings.Contains(says, "Issuer/self removed") {
+	manifests := strings.NewReplacer("kind: Issuer", "kind: ClusterIssuer", "{name: self}",
+		"{kind: ClusterIssuer, name: self}").Replace(kubebuilder)
+	if says := inject(t, manifests, Options{}).says(); !strings.Contains(says, "Certificate/shop removed") ||
+		strings.Contains(says, "Issuer/self removed") {
 		t.Errorf("got:\n%s", says)
 	}
 }
 
 func TestATargetInAConfigMapLosesItsAnnotation(t *testing.T) {
-	crds := apps.Doc(`{apiVersion: v1, kind: ConfigMap, metadata: {name: crds, namespace: prod}, data: {all: %q}}`, apps.CRD(apps.InjectFrom, "")+apps.Cart(""))
+	crds := apps.Doc(`{apiVersion: v1, kind: ConfigMap, metadata: {name: crds, namespace: prod}, data: {all: %q}}`,
+		apps.CRD(apps.InjectFrom, "")+apps.Cart(""))
 	result := inject(t, kubebuilder+crds, Options{})
 	got := testenv.As[corev1.ConfigMap](t, parse(t, string(result.Manifests))["ConfigMap/prod/crds"]).Data["all"]
 	if diff := cmp.Diff(application(t, apps.CRD("", "")+apps.Cart("")), application(t, got)); diff != "" {
@@ -65,7 +70,8 @@ func TestATargetInAConfigMapLosesItsAnnotation(t *testing.T) {
 }
 
 func TestAnEditedDocumentMeansTheSameToKubectl(t *testing.T) {
-	labelled := strings.Replace(apps.Webhook(apps.InjectFrom, ""), "{name: shop, ", `{name: shop, x: &a {k: "1"}, labels: {k: "3", <<: *a}, `, 1)
+	labelled := strings.Replace(apps.Webhook(apps.InjectFrom, ""), "{name: shop, ",
+		`{name: shop, x: &a {k: "1"}, labels: {k: "3", <<: *a}, `, 1)
 	read := func(manifests string) (o metav1.PartialObjectMetadata) {
 		last := manifests[strings.LastIndex(manifests, "---\n"):]
 		if err := sigsyaml.Unmarshal([]byte(last), &o); err != nil || o.Labels["k"] == "" {
@@ -73,7 +79,8 @@ func TestAnEditedDocumentMeansTheSameToKubectl(t *testing.T) {
 		}
 		return o
 	}
-	if got := read(string(inject(t, shop+apps.SelfSigned()+labelled, Options{}).Manifests)); !maps.Equal(got.Labels, read(labelled).Labels) {
+	if got := read(string(inject(t, shop+apps.SelfSigned()+labelled, Options{}).Manifests)); !maps.Equal(got.Labels,
+		read(labelled).Labels) {
 		t.Errorf("got %v", got.Labels)
 	}
 }
@@ -89,7 +96,9 @@ func TestAdviceThatNamesInjectIsTrue(t *testing.T) {
 	}
 	advised := func(manifests string) []lint.Finding {
 		objects, _ := manifest.Parse(manifest.File{}, []byte(manifests))
-		return kit.Filter(lint.Check(objects, lint.Options{}), func(f lint.Finding) bool { return strings.Contains(f.Fix, "slipway inject") })
+		return kit.Filter(lint.Check(objects, lint.Options{}), func(f lint.Finding) bool {
+			return strings.Contains(f.Fix, "slipway inject")
+		})
 	}
 	cured := 0
 	for _, manifests := range kit.Filter(inputs, func(manifests string) bool { return len(advised(manifests)) > 0 }) {

@@ -49,7 +49,8 @@ func (e *editor) hold(j *job) {
 			j.holdKey = e.deriveKey(j, held)
 		}
 		if len(held) == 0 {
-			e.warn(problem.Invalid(h.Ref().String(), "no workload in the manifests has a database input, so none is held").Fix("list them under workloads"))
+			e.warn(problem.Invalid(h.Ref().String(), "no workload in the manifests has a database input, so none is held").
+				Fix("list them under workloads"))
 		}
 	}
 	for _, o := range e.Objects {

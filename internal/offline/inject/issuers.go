@@ -30,14 +30,16 @@ func (e *editor) removeCertManager() {
 		switch {
 		case !e.issues(c.Secret):
 		case !c.IsPrivate() || slices.ContainsFunc(c.Signs, func(leaf *model.Certificate) bool { return leaf.IssuedBy.ClusterWide }):
-			e.refuse(problem.Invalid(c.String(), "it and the config both write Secret/%s, and its CA may be one that others trust", c.Secret.Name).
+			e.refuse(problem.Invalid(c.String(), "it and the config both write Secret/%s, and its CA may be one that others trust",
+				c.Secret.Name).
 				Fix("take the Secret out of the config, or the Certificate out of the chart"))
 		default:
 			e.remove(c.Object, "Slipway issues Secret/"+c.Secret.Name)
 			e.reissued[c.Secret] = c.Object
 			e.warnOfDifference(c)
 			e.warn(problem.Invalid(c.String(), "if cert-manager serves a live release, hand the Secret over first").Fix(
-				"kubectl -n %[1]s delete certificate %[2]s --cascade=orphan && kubectl -n %[1]s annotate secret %[3]s cert-manager.io/certificate-name-",
+				"kubectl -n %[1]s delete certificate %[2]s --cascade=orphan && kubectl -n %[1]s annotate secret %[3]s "+
+					"cert-manager.io/certificate-name-",
 				c.Namespace, c.Name, c.Secret.Name))
 		}
 	}
@@ -71,7 +73,9 @@ func (e *editor) warnOfDifference(c *model.Certificate) {
 		return
 	}
 	want := derive.Reproduce(c)
-	for _, cert := range kit.Filter(e.config.Certificates, func(cert config.Certificate) bool { return e.Resolve(cert.Ref()) == c.Secret }) {
+	for _, cert := range kit.Filter(e.config.Certificates, func(cert config.Certificate) bool {
+		return e.Resolve(cert.Ref()) == c.Secret
+	}) {
 		if cert.KeyAlgorithm != want.KeyAlgorithm || cert.KeyEncoding != want.KeyEncoding || !slices.Equal(cert.Usages, want.Usages) {
 			e.warn(problem.Invalid(c.String(), "it gives keyAlgorithm: %s, keyEncoding: %s and usages: %s, and the config does not",
 				want.KeyAlgorithm, want.KeyEncoding, want.Usages).Fix(hint))
@@ -133,7 +137,8 @@ func (e *editor) removeAccount(namespace, account string) {
 	var unbound []*model.Object
 	for _, o := range bindings {
 		subjects := o.Binding.Subjects
-		if len(subjects) == 1 && subjects[0].Kind == "ServiceAccount" && subjects[0].Name == account && manifest.SameNamespace(subjects[0].Namespace, namespace) {
+		if len(subjects) == 1 && subjects[0].Kind == "ServiceAccount" && subjects[0].Name == account &&
+			manifest.SameNamespace(subjects[0].Namespace, namespace) {
 			e.remove(o, reason)
 			unbound = append(unbound, e.rolesOf(o)...)
 		}

@@ -70,7 +70,8 @@ func (e *editor) fit(j *job) (err error) {
 
 // withLimits adds the limits that a quota may demand: those that a ResourceQuota
 // of the manifests counts, and those that all containers of a neighbour have.
-func (e *editor) withLimits(resources corev1.ResourceRequirements, neighbour *model.Object, cpu, memory string) corev1.ResourceRequirements {
+func (e *editor) withLimits(resources corev1.ResourceRequirements, neighbour *model.Object, cpu,
+	memory string) corev1.ResourceRequirements {
 	limits := corev1.ResourceList{}
 	for name, limit := range map[corev1.ResourceName]string{corev1.ResourceCPU: cpu, corev1.ResourceMemory: memory} {
 		isCounted := slices.ContainsFunc(e.OfResource("", "resourcequotas", e.Home), func(o *model.Object) bool {
@@ -134,8 +135,9 @@ func (j *job) spec(mode config.Mode, release string) batchv1.JobSpec {
 	return batchv1.JobSpec{
 		BackoffLimit: new(j.BackoffLimit),
 		PodFailurePolicy: &batchv1.PodFailurePolicy{Rules: []batchv1.PodFailurePolicyRule{{
-			Action:          "Ignore",
-			OnPodConditions: []batchv1.PodFailurePolicyOnPodConditionsPattern{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue}},
+			Action: "Ignore",
+			OnPodConditions: []batchv1.PodFailurePolicyOnPodConditionsPattern{{Type: corev1.DisruptionTarget,
+				Status: corev1.ConditionTrue}},
 		}}},
 		Template: corev1.PodTemplateSpec{Spec: pod, ObjectMeta: metav1.ObjectMeta{
 			Labels:      j.podLabels(),

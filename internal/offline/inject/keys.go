@@ -73,7 +73,8 @@ func (e *editor) removeKeysFrom(secret *model.Object, filled []string) {
 		case len(secret.HelmHooks()) > 0:
 		case len(ours) > 0 && e.issues(secret.Ref()):
 			// Each upgrade writes the empty keys over the certificate anyway.
-			e.warn(problem.Invalid(secret.String(), "it leaves the manifests, so a live release gets a new certificate unless you first run this").
+			e.warn(problem.Invalid(secret.String(),
+				"it leaves the manifests, so a live release gets a new certificate unless you first run this").
 				Fix("%s", keepCommand(secret)))
 		default:
 			e.needsConsent(secret, "the config fills it")
@@ -87,7 +88,8 @@ func (e *editor) removeKeysFrom(secret *model.Object, filled []string) {
 			return true
 		})
 	default:
-		e.refuse(problem.Invalid(secret.String(), "it holds %s, which the config fills, beside %s; taking those out would erase them from a live release",
+		e.refuse(problem.Invalid(secret.String(),
+			"it holds %s, which the config fills, beside %s; taking those out would erase them from a live release",
 			strings.Join(ours, ", "), strings.Join(others, ", ")).
 			Fix("check the config's names for the keys; else have the chart leave them out, or take the Secret out of the config"))
 	}
@@ -106,11 +108,15 @@ func (e *editor) refuseOperators() {
 	}
 	for _, cert := range e.config.Certificates {
 		secret := e.Resolve(cert.Ref())
-		isSettled := e.options.RotationOff || slices.ContainsFunc(earlier, func(c config.Certificate) bool { return e.Resolve(c.Ref()) == secret })
+		isSettled := e.options.RotationOff || slices.ContainsFunc(earlier, func(c config.Certificate) bool {
+			return e.Resolve(c.Ref()) == secret
+		})
 		if operator, writes := e.Operator(secret, targets...); operator != nil && !isSettled {
-			e.refuse(problem.Invalid(operator.String(), "it may write %s, and nothing in the manifests fills Secret/%s, so it appears to do that itself",
+			e.refuse(problem.Invalid(operator.String(),
+				"it may write %s, and nothing in the manifests fills Secret/%s, so it appears to do that itself",
 				writes.In(""), secret.Name).
-				Fix("it and Slipway would overwrite each other; if it rotates no certificate, or you have switched that off, pass --rotation-off"))
+				Fix("it and Slipway would overwrite each other; if it rotates no certificate, or you have switched that off, " +
+					"pass --rotation-off"))
 		}
 	}
 }
@@ -119,7 +125,8 @@ func (e *editor) refuseOtherWriters(secret ref.Ref) {
 	for _, issuer := range e.Issuers(secret.Namespace, secret.Name) {
 		// A CA may well come from a vault. Slipway adopts it.
 		if issuer.Kind != "Certificate" && e.Resolve(e.config.CA.Ref()) != secret {
-			e.refuse(problem.Invalid(issuer.String(), "it and the config both write Secret/%s", secret.Name).Fix("take the Secret out of one of them"))
+			e.refuse(problem.Invalid(issuer.String(), "it and the config both write Secret/%s", secret.Name).
+				Fix("take the Secret out of one of them"))
 		}
 	}
 }

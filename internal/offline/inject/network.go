@@ -37,7 +37,8 @@ func (e *editor) networkPolicies(j *job, added []object) ([]object, error) {
 	children := metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: childLabel, Operator: "Exists"}}}
 	// The manifests do not tell the API server's address, so the Job may reach any.
 	if len(e.isolating(e.Home, j.podLabels(), egress[0])) > 0 {
-		add(e.Home, j.name, networkingv1.NetworkPolicySpec{PodSelector: own, PolicyTypes: egress, Egress: []networkingv1.NetworkPolicyEgressRule{{}}})
+		add(e.Home, j.name, networkingv1.NetworkPolicySpec{PodSelector: own, PolicyTypes: egress,
+			Egress: []networkingv1.NetworkPolicyEgressRule{{}}})
 	}
 	// A child runs the application's code, so it reaches what that may.
 	clients, rules := []metav1.LabelSelector{own}, []networkingv1.NetworkPolicyEgressRule(nil)
@@ -59,7 +60,9 @@ func (e *editor) networkPolicies(j *job, added []object) ([]object, error) {
 		peers = append(peers, networkingv1.NetworkPolicyPeer{PodSelector: &pods, NamespaceSelector: home})
 	}
 	servers, err := e.serversOfJob(added)
-	for _, o := range kit.Filter(servers, func(o *model.Object) bool { return len(e.isolating(o.Namespace, o.Pod.Labels, ingress[0])) > 0 }) {
+	for _, o := range kit.Filter(servers, func(o *model.Object) bool {
+		return len(e.isolating(o.Namespace, o.Pod.Labels, ingress[0])) > 0
+	}) {
 		add(o.Namespace, j.name+"-to-"+o.Name, networkingv1.NetworkPolicySpec{
 			PodSelector: yamldoc.Decode[metav1.LabelSelector](yamldoc.Get(o.Node, "spec", "selector")),
 			PolicyTypes: ingress, Ingress: []networkingv1.NetworkPolicyIngressRule{{From: peers}},

@@ -66,7 +66,8 @@ func (e *editor) add(j *job, others []byte) ([]byte, error) {
 	for _, o := range objects {
 		meta := &o.Metadata
 		if taken := e.kept(e.Find(o.group(), o.Kind, meta.Namespace, meta.Name)); len(taken) > 0 {
-			return nil, problem.Invalid(taken[0].String(), "the manifests already use this name, which inject needs").Fix("choose another with --name")
+			return nil, problem.Invalid(taken[0].String(), "the manifests already use this name, which inject needs").
+				Fix("choose another with --name")
 		}
 		meta.Labels = labels.Merge(j.Labels, labels.Set{nameLabel: "slipway", instanceLabel: j.instance})
 		meta.Annotations = labels.Merge(labels.Merge(annotations, j.Annotations), meta.Annotations)

@@ -126,7 +126,8 @@ func (o Options) over(earlier overrides) (overrides, error) {
 	set(o.HoldImage != "", dict{"holdContainer": dict{"image": o.HoldImage}})
 	set(o.Renewal != "", dict{"renewal": dict{"schedule": o.Renewal, "external": false}})
 	set(o.Renewal == ExternalRenewal, dict{"renewal": dict{"schedule": "", "external": true}})
-	set(o.MigrationsConfigMap+o.MigrationsImage != "", dict{"migrations": dict{"configMap": o.MigrationsConfigMap, "image": o.MigrationsImage}})
+	set(o.MigrationsConfigMap+o.MigrationsImage != "",
+		dict{"migrations": dict{"configMap": o.MigrationsConfigMap, "image": o.MigrationsImage}})
 	return all, nil
 }
 

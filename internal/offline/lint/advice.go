@@ -16,7 +16,8 @@ import (
 // The advice must be safe on a release that is installed already. TestAdviceOnRealHelm shows these dangers.
 const (
 	// Helm deletes what leaves a release's ordinary objects, also if it becomes a hook or moves to the crds folder.
-	keepFirst = "If the release is installed, first annotate the live objects with " + model.HelmKeep + ": keep, or Helm's next upgrade deletes them."
+	keepFirst = "If the release is installed, first annotate the live objects with " + model.HelmKeep +
+		": keep, or Helm's next upgrade deletes them."
 	// A hook lacks the marks by which Helm knows its own objects.
 	adopt = "If the release is installed and the hook is still there, upgrade once with --take-ownership."
 
@@ -25,7 +26,8 @@ const (
 
 // inHelmsTerms reports whether Helm's annotations decide the order of the objects. Argo CD's own, on either, outrank them.
 func inHelmsTerms(t *timeline.Timeline, a, b *model.Object) bool {
-	return t.Engine == timeline.Helm || a.Annotations[model.ArgoHook]+a.Annotations[model.ArgoWave]+b.Annotations[model.ArgoHook]+b.Annotations[model.ArgoWave] == ""
+	own := func(o *model.Object) string { return o.Annotations[model.ArgoHook] + o.Annotations[model.ArgoWave] }
+	return t.Engine == timeline.Helm || own(a)+own(b) == ""
 }
 
 // hookBefore returns the annotations that make the object a hook which runs just before the user. It adds no
@@ -34,12 +36,14 @@ func hookBefore(t *timeline.Timeline, user, o *model.Object) string {
 	at := t.Step(user)
 	lower := strconv.Quote(strconv.Itoa(at.Wave - 1))
 	if !inHelmsTerms(t, user, o) || len(user.HelmHooks()) == 0 || t.Engine == timeline.ArgoCD && !user.ForInstall() {
-		return fmt.Sprintf("%s: %s and %s: %s", model.ArgoHook, map[timeline.Phase]string{timeline.Pre: "PreSync", timeline.Ordinary: "Sync", timeline.Post: "PostSync"}[at.Phase], model.ArgoWave, lower)
+		phases := map[timeline.Phase]string{timeline.Pre: "PreSync", timeline.Ordinary: "Sync", timeline.Post: "PostSync"}
+		return fmt.Sprintf("%s: %s and %s: %s", model.ArgoHook, phases[at.Phase], model.ArgoWave, lower)
 	}
 	events := user.HelmHooks()
 	if t.IsHook(o) {
 		events = o.HelmHooks()
-		if event := map[timeline.Phase]string{timeline.Pre: "pre-", timeline.Post: "post-"}[at.Phase] + t.Operation.Event(); !slices.Contains(events, event) {
+		prefixes := map[timeline.Phase]string{timeline.Pre: "pre-", timeline.Post: "post-"}
+		if event := prefixes[at.Phase] + t.Operation.Event(); !slices.Contains(events, event) {
 			events = append(events, event)
 		}
 	}
@@ -55,7 +59,8 @@ func beside(t *timeline.Timeline, hook *model.Object, at timeline.Step) string {
 	case len(hook.HelmHooks()) == 0 || !hook.ForInstall() && t.Engine == timeline.ArgoCD:
 		return fmt.Sprintf("Annotate %s with %s: Sync and %s: \"%d\".", hook, model.ArgoHook, model.ArgoWave, at.Wave)
 	default:
-		fix = fmt.Sprintf("Remove the hook, weight and wave annotations from %s, end its name in {{ .Release.Revision }}, and annotate it with %s: Sync", hook, model.ArgoHook)
+		fix = fmt.Sprintf("Remove the hook, weight and wave annotations from %s, end its name in {{ .Release.Revision }}, "+
+			"and annotate it with %s: Sync", hook, model.ArgoHook)
 	}
 	if at.Wave != 0 {
 		fix += fmt.Sprintf(", and give it %s: \"%d\"", model.ArgoWave, at.Wave)
@@ -90,7 +95,8 @@ func supplyEarlier(t *timeline.Timeline, o, user *model.Object) string {
 }
 
 func bootstrapFirst(t *timeline.Timeline, migration, bootstrap *model.Object) string {
-	return fmt.Sprintf("Run %s first: annotate it with %s. Or let Slipway's Job choose between them, with commands.status.", bootstrap, hookBefore(t, migration, bootstrap))
+	return fmt.Sprintf("Run %s first: annotate it with %s. Or let Slipway's Job choose between them, with commands.status.", bootstrap,
+		hookBefore(t, migration, bootstrap))
 }
 
 // runEarlier is the fix for a Job that comes after the pods which need it.
@@ -127,11 +133,13 @@ func slipwayTogether(t *timeline.Timeline, job, o *model.Object) string {
 	case o.Release != job.Release:
 		return fmt.Sprintf("Move the Job into %s.", o.Release)
 	case theirs.Phase == timeline.Pre && theirs.Before(mine):
-		return "Run a Job in prepare mode ahead of them. In Slipway's chart, preInstall.enabled adds such a hook with weight -10; give them a higher one."
+		return "Run a Job in prepare mode ahead of them. In Slipway's chart, preInstall.enabled adds such a hook with weight -10; " +
+			"give them a higher one."
 	case theirs.Phase == timeline.Post && mine.Before(theirs):
 		return "Remove the hook annotations from these objects, and apply them in the Job's wave. " + adopt
 	case mine.Phase == timeline.Ordinary && theirs.Phase == timeline.Ordinary:
-		return fmt.Sprintf("Annotate the Job and what it needs (annotations, in Slipway's chart) with %s: \"%d\", their wave.", model.ArgoWave, theirs.Wave)
+		return fmt.Sprintf("Annotate the Job and what it needs (annotations, in Slipway's chart) with %s: \"%d\", their wave.",
+			model.ArgoWave, theirs.Wave)
 	}
 	return "Apply the Job together with them: no Helm hook, " + model.ArgoHook + ": Sync, and their wave."
 }
@@ -164,7 +172,8 @@ func waitFix(r *model.Release, other *model.Release) (change *model.Object, fix 
 	}
 	switch {
 	case r == other || other.Follows(r):
-		return r.Owner, "Move the custom resources into a Kustomization of their own, with dependsOn: [" + link + "]." + wait + " " + pruneFirst
+		return r.Owner, "Move the custom resources into a Kustomization of their own, with dependsOn: [" + link + "]." + wait + " " +
+			pruneFirst
 	case r.AwaitsRelease(other) && wait != "":
 		return r.Owner, strings.TrimSpace(wait)
 	}

@@ -62,7 +62,8 @@ func explainRace(t *timeline.Timeline, v *verdict, n *needs.Need, p needs.Provid
 		return
 	}
 	v.rule = JobRacesServer
-	v.why += fmt.Sprintf(", and does not wait for it. Nothing makes sure that %s is ready by then, and with a backoffLimit of %d the Job fails if it is first.",
+	v.why += fmt.Sprintf(", and does not wait for it. Nothing makes sure that %s is ready by then, "+
+		"and with a backoffLimit of %d the Job fails if it is first.",
 		p, *n.User.Job.BackoffLimit)
 	v.fix = "Have the Job wait for the server in an init container, or raise its backoffLimit. Slipway's databases section waits by itself."
 	if t.Precedes(p.Object, n.User) {
@@ -84,7 +85,8 @@ func explainDeleted(t *timeline.Timeline, v *verdict, n *needs.Need, p needs.Pro
 		}
 	case t.Operation == timeline.Uninstall && !t.IsHook(p.Object):
 		v.why += fmt.Sprintf(", but the uninstall has deleted %s by then.", p)
-		v.fix = fmt.Sprintf("Make %s a pre-delete hook. Or give it copies of what it needs, under other names, as post-delete hooks of a lower weight.", n.User)
+		v.fix = fmt.Sprintf("Make %s a pre-delete hook. Or give it copies of what it needs, under other names, "+
+			"as post-delete hooks of a lower weight.", n.User)
 	default:
 		v.why += fmt.Sprintf(", but its ttlSecondsAfterFinished deletes %s.", p)
 		v.fix = fmt.Sprintf("Remove ttlSecondsAfterFinished from %s.", p)

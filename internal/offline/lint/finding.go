@@ -137,7 +137,8 @@ func newFindings(ignore []Ignore) *findings {
 
 func (f *findings) add(v verdict, installer timeline.Installer) {
 	silenced := func(o *model.Object) bool {
-		return f.ignored[Ignore{v.rule, strings.ToLower(o.Kind), o.Name}] || slices.Contains(model.Words(strings.ToLower(o.Annotations[IgnoreAnnotation])), string(v.rule))
+		return f.ignored[Ignore{v.rule, strings.ToLower(o.Kind), o.Name}] ||
+			slices.Contains(model.Words(strings.ToLower(o.Annotations[IgnoreAnnotation])), string(v.rule))
 	}
 	if f.ignored[Ignore{Rule: v.rule}] || slices.ContainsFunc(v.objects, silenced) {
 		return

@@ -36,7 +36,8 @@ func blockedWrites(t *timeline.Timeline, g *model.Guard, job model.Certifier, ce
 		if sees, doubt := g.Sees(r); sees {
 			verdicts = append(verdicts, verdict{
 				rule: WebhookBlocksBootstrap, topic: what, objects: []*model.Object{g.Configuration, job.Object},
-				why: fmt.Sprintf("The webhook %s fails closed and cannot answer until %s has run, yet it must admit %s.", g.Name, job.Object, what),
+				why: fmt.Sprintf("The webhook %s fails closed and cannot answer until %s has run, yet it must admit %s.", g.Name,
+					job.Object, what),
 				fix: exempt(g, r.Namespace),
 			}.unless(race, doubt))
 		}
@@ -63,7 +64,8 @@ func blockedWrites(t *timeline.Timeline, g *model.Guard, job model.Certifier, ce
 	}
 	if len(t.Chart.Named(leaf)) > 0 {
 		for _, server := range g.Servers {
-			blocked("the restart of "+server.String(), model.Write("UPDATE", server), "Its pods start on an empty Secret, and may never read it again.")
+			blocked("the restart of "+server.String(), model.Write("UPDATE", server),
+				"Its pods start on an empty Secret, and may never read it again.")
 		}
 	}
 	return verdicts
@@ -79,7 +81,8 @@ func blockedPatchers(t *timeline.Timeline, g *model.Guard) []verdict {
 		if sees, doubt := g.Sees(model.CreatePod(job)); sees && t.Precedes(g.Configuration, job) {
 			verdicts = append(verdicts, verdict{
 				rule: WebhookBlocksBootstrap, objects: []*model.Object{g.Configuration, job}, inferred: true,
-				why: fmt.Sprintf("The webhook %s fails closed and has no caBundle. %s appears to supply it, yet the webhook must admit that Job's pod.", g.Name, job),
+				why: fmt.Sprintf("The webhook %s fails closed and has no caBundle. %s appears to supply it, "+
+					"yet the webhook must admit that Job's pod.", g.Name, job),
 				fix: exempt(g, job.Namespace),
 			}.unless(doubt))
 		}

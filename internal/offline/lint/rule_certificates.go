@@ -68,11 +68,13 @@ func injectReplaces(t *timeline.Timeline, secret *model.Object, call manifest.Ca
 	onlyKeys := kit.Every(slices.Collect(maps.Keys(secret.Data)), func(key string) bool {
 		return slices.Contains([]string{pair.Keys.Cert, pair.Keys.Key, cmp.Or(pair.Keys.CA, "ca.crt"), "ca.key"}, key)
 	})
-	return pair.IsFromTemplate() && onlyKeys && model.Covers(pair.Cert.DNSNames, call.Host()) && !t.Chart.HasSlipway && t.Release.Owner == nil
+	return pair.IsFromTemplate() && onlyKeys && model.Covers(pair.Cert.DNSNames, call.Host()) && !t.Chart.HasSlipway &&
+		t.Release.Owner == nil
 }
 
 func asksCertManager(o *model.Object) bool {
-	return kit.HasAny(model.Target{Annotations: o.Annotations}.Publishers(), model.InjectFrom, model.InjectFromSecret, model.InjectAPIServer)
+	return kit.HasAny(model.Target{Annotations: o.Annotations}.Publishers(), model.InjectFrom, model.InjectFromSecret,
+		model.InjectAPIServer)
 }
 
 // renderedKeyPairs returns the certificates from a chart's templates that a workload goes on serving once they have changed.
@@ -92,7 +94,8 @@ func renderedKeyPairs(chart *model.Chart, server *model.Object) []*model.Object 
 // isInternalKeyPair reports whether a Secret holds a CA with its key, or a certificate for a Service. People seldom put those in values.
 func isInternalKeyPair(chart *model.Chart, o *model.Object) bool {
 	isService := func(name string) bool {
-		return strings.Contains(name+".", ".svc.") || len(chart.Find("", "Service", o.Namespace, strings.TrimSuffix(name, "."+o.Namespace))) > 0
+		return strings.Contains(name+".", ".svc.") ||
+			len(chart.Find("", "Service", o.Namespace, strings.TrimSuffix(name, "."+o.Namespace))) > 0
 	}
 	c := o.KeyPair().Cert
 	return c != nil && (c.IsCA && len(c.DNSNames) == 0 || slices.ContainsFunc(append(c.DNSNames, c.Subject.CommonName), isService))
@@ -115,22 +118,28 @@ func certManagerAssumed(t *timeline.Timeline) []verdict {
 	var verdicts []verdict
 	for _, job := range t.SlipwayJobs() {
 		for _, f := range job.Fills() {
-			for _, o := range kit.Filter(t.Chart.Issuers(f.Secret.Namespace, f.Secret.Name), func(o *model.Object) bool { return o.Group == "cert-manager.io" }) {
+			for _, o := range kit.Filter(t.Chart.Issuers(f.Secret.Namespace, f.Secret.Name), func(o *model.Object) bool {
+				return o.Group == "cert-manager.io"
+			}) {
 				verdicts = append(verdicts, verdict{
 					rule: CertManagerAssumed, objects: []*model.Object{o, job.Object}, fix: fix,
-					why: fmt.Sprintf("%s has cert-manager issue Secret/%s, which %s also makes. Without cert-manager the install fails with \"no matches for kind\"; "+
+					why: fmt.Sprintf("%s has cert-manager issue Secret/%s, which %s also makes. "+
+						"Without cert-manager the install fails with \"no matches for kind\"; "+
 						"with it, the two compete for the Secret.", o, f.Secret.Name, job),
 				}.unless(o.NamespaceDoubt(f.Secret.Namespace)))
 			}
 		}
-		for _, bundle := range kit.Filter(job.Config.CABundles, func(b config.CABundle) bool { return b.Object.Resource != ref.ConfigMap }) {
+		for _, bundle := range kit.Filter(job.Config.CABundles, func(b config.CABundle) bool {
+			return b.Object.Resource != ref.ConfigMap
+		}) {
 			// No post-renderer can change the crds folder.
 			for _, o := range kit.Filter(t.Chart.Named(job.Resolve(bundle.Ref())), func(o *model.Object) bool {
 				return asksCertManager(o) && !o.Source.InCRDFolder()
 			}) {
 				verdicts = append(verdicts, verdict{
 					rule: CertManagerAssumed, objects: []*model.Object{o, job.Object}, fix: fix, inferred: true,
-					why: fmt.Sprintf("An annotation has cert-manager fill the caBundle of %s, which %s also fills. Where cert-manager runs, the Job refuses to.", o, job),
+					why: fmt.Sprintf("An annotation has cert-manager fill the caBundle of %s, which %s also fills. "+
+						"Where cert-manager runs, the Job refuses to.", o, job),
 				})
 			}
 		}

@@ -23,7 +23,9 @@ func brokenChains(t *timeline.Timeline) []verdict {
 	for _, o := range kit.Filter(t.Objects, func(o *model.Object) bool { return len(o.Calls) > 0 }) {
 		target := model.Target{Ref: o.Ref(), Annotations: o.Annotations, Object: o}
 		verdicts = append(verdicts, twoWriters(t.Chart, target)...)
-		for _, call := range kit.Filter(o.Calls, func(c manifest.Call) bool { return c.Service.Name != "" && !strings.Contains(c.Host(), "$") }) {
+		for _, call := range kit.Filter(o.Calls, func(c manifest.Call) bool {
+			return c.Service.Name != "" && !strings.Contains(c.Host(), "$")
+		}) {
 			switch chain := t.Chart.Follow(target, call); {
 			case len(chain.Servers) == 0:
 				verdicts = append(verdicts, noServer(t.Chart, o, call)...)
@@ -77,9 +79,10 @@ func isTrusted(chart *model.Chart, target model.Target, call manifest.Call, s mo
 	source, certgen := chart.InjectedFrom(target.Annotations), chart.PatchedBy(target.Ref)
 	switch c := chart.CertificateOf(s.Secret); {
 	case s.Maker.Slipway != nil:
-		return slices.Contains(chart.Publishing(target.Ref), s.Maker.Slipway) && kit.Every(target.Object.Calls, func(other manifest.Call) bool {
-			return other.Service == call.Service
-		})
+		return slices.Contains(chart.Publishing(target.Ref), s.Maker.Slipway) &&
+			kit.Every(target.Object.Calls, func(other manifest.Call) bool {
+				return other.Service == call.Service
+			})
 	case s.Maker.Secret != nil:
 		return call.Bundle == manifest.Filled && s.Maker.KeyPair().IsFromTemplate()
 	case c != nil:
@@ -124,18 +127,23 @@ func neverSet(chart *model.Chart, target model.Target, call manifest.Call, chain
 func hasWriter(chart *model.Chart, target model.Target, chain model.Chain) bool {
 	return chart.InjectedFrom(target.Annotations) != nil || len(chart.Publishing(target.Ref))+len(chart.Patchers(target.Ref.Name)) > 0 ||
 		chart.PatchedBy(target.Ref) != nil ||
-		len(target.Publishers()) == 0 && slices.ContainsFunc(chain.Servers, func(o *model.Object) bool { return chart.MayWrite(o, target.Ref) })
+		len(target.Publishers()) == 0 && slices.ContainsFunc(chain.Servers, func(o *model.Object) bool {
+			return chart.MayWrite(o, target.Ref)
+		})
 }
 
 func twoWriters(chart *model.Chart, target model.Target) []verdict {
-	v := verdict{rule: CABundleTwoWriters, objects: []*model.Object{target.Object}, fix: "Remove the annotation " + model.InjectOpenShift + "."}
+	v := verdict{rule: CABundleTwoWriters, objects: []*model.Object{target.Object},
+		fix: "Remove the annotation " + model.InjectOpenShift + "."}
 	switch jobs := chart.Publishing(target.Ref); {
 	case !slices.Contains(target.Publishers(), model.InjectOpenShift):
 		return nil
 	case len(jobs) > 0:
-		v.why = fmt.Sprintf("An annotation has OpenShift fill the caBundle, which %s also fills. The Job refuses to, on any cluster.", jobs[0])
+		v.why = fmt.Sprintf("An annotation has OpenShift fill the caBundle, which %s also fills. The Job refuses to, on any cluster.",
+			jobs[0])
 	case len(target.Publishers()) > 1:
-		v.why, v.inferred = "Annotations ask both cert-manager and OpenShift for the caBundle. On OpenShift they overwrite each other.", true
+		v.why, v.inferred = "Annotations ask both cert-manager and OpenShift for the caBundle. On OpenShift they overwrite each other.",
+			true
 	default:
 		return nil
 	}

@@ -11,13 +11,15 @@ import (
 	"github.com/slipway-k8s/slipway/internal/offline/timeline"
 )
 
-// claimWaitsForPod finds claims that stay Pending until their first pod exists, in a wave that Argo CD does not leave before they are bound.
+// claimWaitsForPod finds claims that stay Pending until their first pod exists, in a wave that Argo CD does not leave before
+// they are bound.
 func claimWaitsForPod(t *timeline.Timeline) []verdict {
 	var verdicts []verdict
 	for _, claim := range kit.Filter(t.Objects, func(o *model.Object) bool { return o.StorageClass != "" && t.Engine == timeline.ArgoCD }) {
 		classes := t.Chart.Find(storagev1.GroupName, "StorageClass", "", claim.StorageClass)
 		users := t.Chart.Users(manifest.Need{Kind: claim.Kind, Name: claim.Name}, claim.Namespace)
-		if len(classes) == 0 || !classes[0].BindsLate || !kit.Every(users, func(user *model.Object) bool { return t.Precedes(claim, user) }) {
+		if len(classes) == 0 || !classes[0].BindsLate ||
+			!kit.Every(users, func(user *model.Object) bool { return t.Precedes(claim, user) }) {
 			continue
 		}
 		verdicts = append(verdicts, verdict{

@@ -12,7 +12,8 @@ import (
 )
 
 // keepCRDs guards a move of CRDs out of a chart's templates, which would take every object of their kinds with it.
-const keepCRDs = "If the chart has installed them, first annotate the live CRDs with " + model.HelmKeep + ": keep, or Helm's next upgrade deletes them, with every object of their kinds."
+const keepCRDs = "If the chart has installed them, first annotate the live CRDs with " + model.HelmKeep +
+	": keep, or Helm's next upgrade deletes them, with every object of their kinds."
 
 // crdTwoOwners finds CRDs that two installs both claim.
 func crdTwoOwners(t *timeline.Timeline) []verdict {
@@ -40,7 +41,8 @@ func crdTwoOwners(t *timeline.Timeline) []verdict {
 			from.Name = g.Folder()
 		}
 		for _, chart := range kit.Filter(t.Chart.ChartsNamedIn(g), (*model.Release).TemplatesCRDs) {
-			verdicts = append(verdicts, installsToo(chart, from, "appear to come from "+g.Shown()+" through "+t.Release.String(), t.Release.String()))
+			verdicts = append(verdicts, installsToo(chart, from, "appear to come from "+g.Shown()+" through "+t.Release.String(),
+				t.Release.String()))
 		}
 	}
 	return verdicts
@@ -50,11 +52,13 @@ func installsToo(chart *model.Release, other *model.Object, where, origin string
 	return verdict{
 		rule: CRDTwoOwners, objects: []*model.Object{chart.Owner, other}, inferred: true,
 		why: fmt.Sprintf("The CRDs %s, and the values of %s appear to have its chart install them too. %s", where, chart, helmRefuses),
-		fix: fmt.Sprintf("Keep one owner. Turn the CRDs off in the values of %s. %s Or remove them from %s. %s", chart, keepCRDs, origin, pruneFirst),
+		fix: fmt.Sprintf("Keep one owner. Turn the CRDs off in the values of %s. %s Or remove them from %s. %s", chart, keepCRDs, origin,
+			pruneFirst),
 	}
 }
 
-const helmRefuses = "Helm refuses to install over an object that it does not own. Told to take ownership, it deletes the CRD, and every object of that kind, on uninstall."
+const helmRefuses = "Helm refuses to install over an object that it does not own. Told to take ownership, it deletes the CRD, " +
+	"and every object of that kind, on uninstall."
 
 // clash judges a pair of CRDs from the side of the first.
 func clash(t *timeline.Timeline, crd, other *model.Object) (verdict, bool) {
@@ -67,7 +71,8 @@ func clash(t *timeline.Timeline, crd, other *model.Object) (verdict, bool) {
 		v.fix = "Keep one owner: turn the CRDs off in the chart's values. " + keepCRDs
 		return v, !adoptable(other)
 	case t.Engine == timeline.Flux && crd.Release.Owner != nil && other.Release.Owner != nil && other.Release.Owner.Kustomization != nil:
-		v.why = fmt.Sprintf("The CRDs are in both %s and %s. Each overwrites the other's version, and pruning either can delete every object of that kind.", min(mine, theirs), max(mine, theirs))
+		v.why = fmt.Sprintf("The CRDs are in both %s and %s. Each overwrites the other's version, "+
+			"and pruning either can delete every object of that kind.", min(mine, theirs), max(mine, theirs))
 		v.fix = "Remove them from one, and give that one dependsOn the other. " + pruneFirst
 		// Kustomizations of different clusters may share a folder.
 		v.inferred = true
@@ -122,7 +127,8 @@ func beforeOwnCRD(t *timeline.Timeline, o *model.Object, crds []*model.Object) [
 	}
 	v := verdict{
 		rule: ResourceBeforeCRD, objects: []*model.Object{crds[0], o},
-		fix: "Move the CRDs to the chart's crds folder or to a chart of their own, or move the custom resources to the objects section of a Slipway config. " + keepFirst,
+		fix: "Move the CRDs to the chart's crds folder or to a chart of their own, " +
+			"or move the custom resources to the objects section of a Slipway config. " + keepFirst,
 	}
 	switch {
 	case !t.IsHook(o):
@@ -148,10 +154,12 @@ func beforeOthersCRD(t *timeline.Timeline, o *model.Object, crds []*model.Object
 	change, fix := waitFix(t.Release, crd.Release)
 	v := verdict{
 		rule: ResourceBeforeCRD, objects: []*model.Object{crd, change, o}, inferred: true, fix: fix,
-		why: fmt.Sprintf("Nothing makes these custom resources wait for the CRDs of %s. If they come first, their whole apply fails until a later retry.", crd.Release),
+		why: fmt.Sprintf("Nothing makes these custom resources wait for the CRDs of %s. If they come first, "+
+			"their whole apply fails until a later retry.", crd.Release),
 	}
 	if kit.Every(crds, func(crd *model.Object) bool { return crd.Release.Follows(t.Release) }) {
-		v.why = fmt.Sprintf("%s cannot be applied without the CRDs of %s, which comes after it. Neither is ever applied.", t.Release, crd.Release)
+		v.why = fmt.Sprintf("%s cannot be applied without the CRDs of %s, which comes after it. Neither is ever applied.", t.Release,
+			crd.Release)
 		v.inferred = false
 	}
 	return []verdict{v}
@@ -162,10 +170,13 @@ func beforeChart(t *timeline.Timeline, o *model.Object) []verdict {
 	inTime := func(chart *model.Release) bool {
 		// A health check may name what the chart makes, which the input does not show.
 		parent := chart.Kustomization().Owner.Kustomization
-		return t.Release.AwaitsRelease(chart) || t.Release.AwaitsRelease(chart.Kustomization()) && parent != nil && len(parent.HealthChecks) > 0
+		return t.Release.AwaitsRelease(chart) ||
+			t.Release.AwaitsRelease(chart.Kustomization()) && parent != nil && len(parent.HealthChecks) > 0
 	}
 	fetched := func(name string) bool {
-		return slices.ContainsFunc(t.Chart.CRDSources(name), func(source *model.Release) bool { return source == t.Release || t.Release.Follows(source) })
+		return slices.ContainsFunc(t.Chart.CRDSources(name), func(source *model.Release) bool {
+			return source == t.Release || t.Release.Follows(source)
+		})
 	}
 	gated := t.Chart.GatesGroup(t.Release, o.Group)
 	if len(charts) == 0 || gated || slices.ContainsFunc(charts, inTime) || slices.ContainsFunc(guess.ChartNames(o.Group), fetched) {
@@ -176,6 +187,7 @@ func beforeChart(t *timeline.Timeline, o *model.Object) []verdict {
 		rule: ResourceBeforeCRD, objects: []*model.Object{charts[0].Owner, change, o}, inferred: true,
 		why: fmt.Sprintf("%s appears to install the CRDs of these custom resources, and nothing makes them wait for it. "+
 			"Their whole apply fails until the CRDs and any webhook are there.", charts[0]),
-		fix: fmt.Sprintf("%s If the chart is installed before Flux starts, annotate the HelmRelease with %s: %s.", fix, IgnoreAnnotation, ResourceBeforeCRD),
+		fix: fmt.Sprintf("%s If the chart is installed before Flux starts, annotate the HelmRelease with %s: %s.", fix, IgnoreAnnotation,
+			ResourceBeforeCRD),
 	}}
 }

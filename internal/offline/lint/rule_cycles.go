@@ -37,7 +37,8 @@ func cycles(g *needs.Graph, t *timeline.Timeline) []verdict {
 
 // releaseFix is the fix for a need of Slipway's Job that leads to pods which it holds.
 func releaseFix(n *needs.Need, held *model.Object) string {
-	fix := "Remove the hold's init container from " + held.String() + ", and give its entry in workloads databases: []. Nothing that a migration needs may be held."
+	fix := "Remove the hold's init container from " + held.String() +
+		", and give its entry in workloads databases: []. Nothing that a migration needs may be held."
 	if n.Kind == needs.Admission {
 		fix += " Or have the webhook's rules or selectors leave that write alone."
 	}

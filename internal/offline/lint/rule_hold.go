@@ -37,7 +37,8 @@ func neverReleased(chart *model.Chart, o *model.Object, h model.Hold) verdict {
 	switch {
 	case i >= 0:
 		v.objects = append(v.objects, jobs[i].Object)
-		v.why = fmt.Sprintf("%s, and %s opens only %s. None of them ever starts.", waits, jobs[i], cmp.Or(jobs[i].HoldKey, "the key that it is given, which is none"))
+		v.why = fmt.Sprintf("%s, and %s opens only %s. None of them ever starts.", waits, jobs[i],
+			cmp.Or(jobs[i].HoldKey, "the key that it is given, which is none"))
 		v.fix = "Give the init container and the Job the same key. The hold template of Slipway's chart writes both."
 	case len(jobs) > 0:
 		v.objects = append(v.objects, jobs[0].Object)
@@ -67,7 +68,8 @@ func wronglyHeld(chart *model.Chart, job *model.SlipwayJob) []verdict {
 			case held && unrelated && !waitedFor && h.Name == job.Config.Hold.ConfigMap:
 				verdicts = append(verdicts, verdict{
 					rule: HoldNeverReleased, objects: []*model.Object{o, job.Object},
-					why: fmt.Sprintf("These workloads are held, but the config gives them no database. %s refuses to run, so none of their pods ever starts.", job),
+					why: fmt.Sprintf("These workloads are held, but the config gives them no database. %s refuses to run, "+
+						"so none of their pods ever starts.", job),
 					fix: "Remove the hold's init container from them, or list their databases in their entry of workloads.",
 				})
 			case held:
@@ -80,12 +82,15 @@ func wronglyHeld(chart *model.Chart, job *model.SlipwayJob) []verdict {
 	for _, o := range free {
 		v := verdict{
 			rule: PodsRaceMigration, objects: []*model.Object{job.Object, o}, inferred: true,
-			why: fmt.Sprintf("%s has a hold, but these workloads lack its init container. Their new pods start while it migrates, on the old schema.", job),
-			fix: "Add the hold's init container, as the chart's template does. If one uses no database, give its entry in workloads databases: [].",
+			why: fmt.Sprintf("%s has a hold, but these workloads lack its init container. Their new pods start while it migrates, "+
+				"on the old schema.", job),
+			fix: "Add the hold's init container, as the chart's template does. If one uses no database, " +
+				"give its entry in workloads databases: [].",
 		}
 		switch {
 		case len(heldImages) == 0:
-			v.why = fmt.Sprintf("%s has a hold, but none of its workloads has the init container. Their new pods start on the old schema, and the Job waits for a held one until it times out.", job)
+			v.why = fmt.Sprintf("%s has a hold, but none of its workloads has the init container. "+
+				"Their new pods start on the old schema, and the Job waits for a held one until it times out.", job)
 			verdicts = append(verdicts, v)
 		case slices.ContainsFunc(o.Programs, func(p guess.Program) bool { return heldImages[p.Repository()] }):
 			verdicts = append(verdicts, v)

@@ -22,7 +22,8 @@ func jobImmutable(t *timeline.Timeline) []verdict {
 		}
 		v := verdict{
 			rule: JobImmutable, objects: []*model.Object{job},
-			why: "The Job keeps its name and is no hook, so an upgrade patches it. A new image or setting then fails with \"field is immutable\".",
+			why: "The Job keeps its name and is no hook, so an upgrade patches it. " +
+				"A new image or setting then fails with \"field is immutable\".",
 		}
 		switch {
 		case t.Engine == timeline.ArgoCD && !slices.Contains(job.List(model.ArgoSync), "Force=true"):
@@ -60,13 +61,15 @@ func jobTTL(t *timeline.Timeline) []verdict {
 			verdicts = append(verdicts, verdict{
 				rule: JobTTLReruns, objects: []*model.Object{job}, inferred: true,
 				why: "Once its TTL has deleted the Job, Flux, or Argo CD with self-heal, creates it again. It runs for ever.",
-				fix: "Remove ttlSecondsAfterFinished. Annotate the Job with " + model.ArgoHook + ": Sync or kustomize.toolkit.fluxcd.io/force: enabled.",
+				fix: "Remove ttlSecondsAfterFinished. Annotate the Job with " + model.ArgoHook +
+					": Sync or kustomize.toolkit.fluxcd.io/force: enabled.",
 			})
 		case *job.Job.TTLSecondsAfterFinished == 0:
 			verdicts = append(verdicts, verdict{
 				rule: HookTTLZero, objects: []*model.Object{job}, inferred: true,
 				why: "With a TTL of 0 the hook can be deleted before Argo CD has seen it finish. The sync then waits for ever.",
-				fix: "Remove ttlSecondsAfterFinished or raise it to 60. argocd.argoproj.io/hook-delete-policy: HookSucceeded cleans up safely.",
+				fix: "Remove ttlSecondsAfterFinished or raise it to 60. argocd.argoproj.io/hook-delete-policy: " +
+					"HookSucceeded cleans up safely.",
 			})
 		}
 	}
@@ -80,8 +83,10 @@ func jobNameChanges(t *timeline.Timeline) []verdict {
 		if t.Engine == timeline.ArgoCD && job.Slipway == nil && job.Source.InTemplates() && guess.IsNamedAfterNow(job.Name, job.Programs) {
 			verdicts = append(verdicts, verdict{
 				rule: JobNameChanges, objects: []*model.Object{job}, inferred: true,
-				why: "The Job appears to be named after the time of rendering. Each render then holds a new Job, so the application is never in sync, and an automated sync runs it again and again.",
-				fix: "Give it a fixed name, and annotate it with " + model.ArgoHook + ": Sync. If Helm installs it too, end the name in {{ .Release.Revision }}.",
+				why: "The Job appears to be named after the time of rendering. Each render then holds a new Job, " +
+					"so the application is never in sync, and an automated sync runs it again and again.",
+				fix: "Give it a fixed name, and annotate it with " + model.ArgoHook +
+					": Sync. If Helm installs it too, end the name in {{ .Release.Revision }}.",
 			})
 		}
 	}
@@ -99,7 +104,8 @@ func jobJoinsService(t *timeline.Timeline) []verdict {
 			}
 			verdicts = append(verdicts, verdict{
 				rule: JobJoinsService, objects: []*model.Object{job, service}, inferred: true,
-				why: fmt.Sprintf("%s selects the pods of these Jobs too. While one runs, it gets a share of the requests, which fail.", service),
+				why: fmt.Sprintf("%s selects the pods of these Jobs too. While one runs, it gets a share of the requests, which fail.",
+					service),
 				fix: "Give the Job's pod labels that the Service's selector does not match.",
 			})
 		}

@@ -28,7 +28,8 @@ func placeholderCABundle(t *timeline.Timeline) []verdict {
 				rule: PlaceholderCABundle, objects: []*model.Object{o},
 				why: "The caBundle holds no certificate, so something must fill it. The next sync or upgrade puts the placeholder back, " +
 					"or under Helm 4 fails with a conflict, and the API server can no longer call the service.",
-				fix: "Delete the caBundle line. Helm 3's next upgrade empties the field one last time, so whatever fills it must run again." + fmt.Sprintf(otherwise, bundle.Path),
+				fix: "Delete the caBundle line. Helm 3's next upgrade empties the field one last time, " +
+					"so whatever fills it must run again." + fmt.Sprintf(otherwise, bundle.Path),
 			}
 			if bundle.Bundle == manifest.Null {
 				v = v.unless("It is null, which only client-side apply puts back.")
@@ -57,12 +58,15 @@ func placeholderSecret(t *timeline.Timeline) []verdict {
 		}
 		switch {
 		case len(empty) > 0:
-			v.why = fmt.Sprintf("%s %s, which the manifest gives as empty. The next sync or upgrade empties them again, or under Helm 4 fails with a conflict.",
+			v.why = fmt.Sprintf("%s %s, which the manifest gives as empty. The next sync or upgrade empties them again, "+
+				"or under Helm 4 fails with a conflict.",
 				filler, strings.Join(empty, ", "))
 			v.fix = "Take the Secret out of the manifests, if whatever fills it can create it, as Slipway can. " + keepFirst +
-				" Deleting only those keys needs the type Opaque, which a live Secret cannot change to, and has Helm 3 wipe them one last time."
+				" Deleting only those keys needs the type Opaque, which a live Secret cannot change to, " +
+				"and has Helm 3 wipe them one last time."
 		case o.Secret.Data == manifest.Null && t.Engine != timeline.Flux:
-			v.why = filler + " the Secret, whose data is null. Helm 3 and Argo CD's client-side apply then wipe it on the next upgrade or sync."
+			v.why = filler + " the Secret, whose data is null. Helm 3 and Argo CD's client-side apply then wipe it on the next " +
+				"upgrade or sync."
 			v.fix = "Delete the data line."
 		case o.Secret.Data == manifest.Empty && t.Engine == timeline.ArgoCD:
 			v.why = filler + " the Secret, whose data is {}. Under client-side apply the application then stays OutOfSync."

@@ -19,7 +19,8 @@ func jobNeverEnds(t *timeline.Timeline) []verdict {
 		v := verdict{rule: JobNeverEnds, objects: []*model.Object{job}, inferred: true}
 		main := job.Programs[len(job.Pod.Spec.InitContainers):]
 		if i := slices.IndexFunc(job.Programs, guess.Program.IsProxyRunFirst); i >= 0 {
-			v.why = fmt.Sprintf("The init container %s appears to run until it is stopped, so the Job's other containers never start.", job.Programs[i].Name)
+			v.why = fmt.Sprintf("The init container %s appears to run until it is stopped, so the Job's other containers never start.",
+				job.Programs[i].Name)
 			v.fix = "Make it a native sidecar: give it restartPolicy: Always."
 			verdicts = append(verdicts, v)
 		} else if slices.ContainsFunc(main, func(p guess.Program) bool { return p.Script.Has(guess.Stops) }) {

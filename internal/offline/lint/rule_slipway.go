@@ -51,8 +51,10 @@ func slipwayMissingObject(t *timeline.Timeline) []verdict {
 			name := m.Ref.In("")
 			v := verdict{
 				rule: SlipwayMissingObject, topic: name.String(), objects: []*model.Object{job.Object}, inferred: true,
-				why: fmt.Sprintf("The config names %s under %s, but the manifests do not have it. Unless something else makes it, the run cannot succeed.", name, m.Section),
-				fix: fmt.Sprintf("Correct the name. If something else makes it, annotate the Job with %s: %s.", IgnoreAnnotation, SlipwayMissingObject),
+				why: fmt.Sprintf("The config names %s under %s, but the manifests do not have it. Unless something else makes it, "+
+					"the run cannot succeed.", name, m.Section),
+				fix: fmt.Sprintf("Correct the name. If something else makes it, annotate the Job with %s: %s.", IgnoreAnnotation,
+					SlipwayMissingObject),
 			}
 			// Each search is a pass over the kind, so only the first get one.
 			if len(verdicts) < 100 {

@@ -19,7 +19,8 @@ func webhookBlocksOwnPods(t *timeline.Timeline) []verdict {
 		if blocked, doubt := g.SeesOwnPods(); blocked {
 			verdicts = append(verdicts, verdict{
 				rule: WebhookBlocksOwnPods, objects: append([]*model.Object{g.Configuration}, g.Servers...),
-				why: fmt.Sprintf("The webhook %s fails closed and must admit the pods that serve it. Whenever none is ready, none can be created.", g.Name),
+				why: fmt.Sprintf("The webhook %s fails closed and must admit the pods that serve it. Whenever none is ready, "+
+					"none can be created.", g.Name),
 				fix: exempt(g, g.Servers[0].Namespace),
 			}.unless(doubt))
 		}
@@ -89,7 +90,8 @@ func proves(ofJob []*needs.Need, proven map[*model.Object]bool) (told bool) {
 func refused(t *timeline.Timeline, o *model.Object, s model.Sighting, all []model.Sighting, serverApplied bool) verdict {
 	server := s.Servers[0]
 	v := verdict{rule: WebhookBlocksObject, objects: []*model.Object{s.Configuration, o}}
-	v.why = fmt.Sprintf("These objects are sent after %s, with no wait for %s. The webhook fails closed, so they are refused.", t.At(s.Configuration), server)
+	v.why = fmt.Sprintf("These objects are sent after %s, with no wait for %s. The webhook fails closed, so they are refused.",
+		t.At(s.Configuration), server)
 	switch {
 	case t.Precedes(s.Configuration, o):
 	case t.Installer == timeline.Helm3:
@@ -99,7 +101,8 @@ func refused(t *timeline.Timeline, o *model.Object, s model.Sighting, all []mode
 	default:
 		v.why += " Argo CD orders one wave by name."
 	}
-	gate := fmt.Sprintf("behind a hook Job of lower weight that runs kubectl rollout status %s/%s", strings.ToLower(server.Kind), server.Name)
+	gate := fmt.Sprintf("behind a hook Job of lower weight that runs kubectl rollout status %s/%s", strings.ToLower(server.Kind),
+		server.Name)
 	switch {
 	case serverApplied:
 		v.fix = "Put them " + gate + ", or always install with --wait."
@@ -130,14 +133,17 @@ func moveToObjects(seen []model.Sighting) string {
 		names = append(names, s.Configuration.String())
 	}
 	slices.Sort(names)
-	return "List them under objects in a Slipway config, with bypassWebhooks: [" + strings.Join(slices.Compact(names), ", ") + "], in place of their manifests."
+	return "List them under objects in a Slipway config, with bypassWebhooks: [" + strings.Join(slices.Compact(names), ", ") +
+		"], in place of their manifests."
 }
 
 // webhookBlocksHook finds hooks that each upgrade creates anew, through a webhook
 // whose pods it has yet to update. While those are broken, no upgrade can mend them.
 func webhookBlocksHook(t *timeline.Timeline) []verdict {
 	var up model.GuardSet
-	for _, g := range kit.Filter(t.Release.Guards, func(g *model.Guard) bool { return t.Life(g.Configuration).Existed && kit.Every(g.Servers, t.Applies) }) {
+	for _, g := range kit.Filter(t.Release.Guards, func(g *model.Guard) bool {
+		return t.Life(g.Configuration).Existed && kit.Every(g.Servers, t.Applies)
+	}) {
 		up.Add(g)
 	}
 	var verdicts []verdict
@@ -152,9 +158,12 @@ func webhookBlocksHook(t *timeline.Timeline) []verdict {
 		for _, s := range kit.Filter(seen, func(s model.Sighting) bool { return t.Precedes(o, s.Servers[0]) }) {
 			verdicts = append(verdicts, verdict{
 				rule: WebhookBlocksObject, topic: "hook", objects: []*model.Object{s.Configuration, o, s.Servers[0]}, inferred: true,
-				why: fmt.Sprintf("Each later upgrade or sync deletes %s and creates it again, which the fail-closed webhook of %s must admit. "+
-					"While no pod is ready that fails, and nothing after it is applied. If the pods need the object to start, none ever gets ready again.", t.At(o), s.Servers[0]),
-				fix: moveToObjects(seen) + " Or have an objectSelector take them out of the webhook's reach, and remove their hook annotations. " + adopt,
+				why: fmt.Sprintf("Each later upgrade or sync deletes %s and creates it again, "+
+					"which the fail-closed webhook of %s must admit. "+
+					"While no pod is ready that fails, and nothing after it is applied. If the pods need the object to start, "+
+					"none ever gets ready again.", t.At(o), s.Servers[0]),
+				fix: moveToObjects(seen) + " Or have an objectSelector take them out of the webhook's reach, " +
+					"and remove their hook annotations. " + adopt,
 			}.unless(s.Doubt))
 		}
 	}
@@ -168,7 +177,9 @@ func resourceBeforeWebhook(t *timeline.Timeline) []verdict {
 	if r.Owner == nil {
 		return nil
 	}
-	for _, o := range kit.Filter(t.Objects, func(o *model.Object) bool { return o.IsCustom() && o.Kustomization == nil && o.HelmRelease == nil }) {
+	for _, o := range kit.Filter(t.Objects, func(o *model.Object) bool {
+		return o.IsCustom() && o.Kustomization == nil && o.HelmRelease == nil
+	}) {
 		for _, s := range t.Chart.Seeing(model.Write("CREATE", o)) {
 			// What comes wholly before the webhook never meets it.
 			theirs := s.Configuration.Release
@@ -178,9 +189,11 @@ func resourceBeforeWebhook(t *timeline.Timeline) []verdict {
 			change, fix := waitFix(r, theirs)
 			verdicts = append(verdicts, verdict{
 				rule: ResourceBeforeWebhook, objects: []*model.Object{s.Configuration, change, o}, inferred: true,
-				why: fmt.Sprintf("Flux may apply these custom resources before %s of %s answers. It fails closed, so their whole apply fails until a later retry.",
+				why: fmt.Sprintf("Flux may apply these custom resources before %s of %s answers. It fails closed, "+
+					"so their whole apply fails until a later retry.",
 					s.Configuration, theirs),
-				fix: fix + " To wait until the webhook really answers, depend on a Slipway Job with verify.targets: [" + s.Configuration.String() + "].",
+				fix: fix + " To wait until the webhook really answers, depend on a Slipway Job with verify.targets: [" +
+					s.Configuration.String() + "].",
 			}.unless(s.Doubt))
 		}
 	}

@@ -125,7 +125,8 @@ func checkRule(name string) error {
 	distance := func(other Rule) int {
 		return levenshtein.ComputeDistance(string(other), string(rule[:min(len(rule), longest)]))
 	}
-	return fmt.Errorf("there is no rule %q; did you mean %s?", name, slices.MinFunc(Rules(), func(a, b Rule) int { return distance(a) - distance(b) }))
+	return fmt.Errorf("there is no rule %q; did you mean %s?", name,
+		slices.MinFunc(Rules(), func(a, b Rule) int { return distance(a) - distance(b) }))
 }
 
 // CheckAnnotations refuses a misspelt rule in an IgnoreAnnotation, which would silence nothing.

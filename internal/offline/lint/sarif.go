@@ -71,7 +71,8 @@ func WriteSARIF(w io.Writer, all []Finding, gaps []Gap) error {
 		locations := sarifLocations(f.Objects...)
 		run.Results = append(run.Results, sarifResult{
 			RuleID: f.Rule, Level: f.Severity, Locations: locations[:1], Related: locations[1:],
-			Message: sarifMessage(fmt.Sprintf("%s/%s (%s): %s\nFix: %s", f.Objects[0].Kind, f.Objects[0].Name, f.installers(), f.Why, f.Fix)),
+			Message: sarifMessage(fmt.Sprintf("%s/%s (%s): %s\nFix: %s", f.Objects[0].Kind, f.Objects[0].Name, f.installers(), f.Why,
+				f.Fix)),
 		})
 	}
 	for _, g := range gaps {
@@ -81,7 +82,8 @@ func WriteSARIF(w io.Writer, all []Finding, gaps []Gap) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(sarifLog{"https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json", "2.1.0", []sarifRun{run}})
+	return encoder.Encode(sarifLog{"https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json", "2.1.0",
+		[]sarifRun{run}})
 }
 
 // sarifMessage escapes the brackets with which SARIF writes a link.

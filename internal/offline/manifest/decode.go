@@ -94,7 +94,8 @@ func (o *Object) decodeBuiltIn(node *yaml.Node) {
 			o.StorageClass = kit.Value(claim.StorageClassName)
 		}
 	case "storage.k8s.io/StorageClass":
-		o.BindsLate = kit.Value(yamldoc.Decode[storagev1.StorageClass](node).VolumeBindingMode) == storagev1.VolumeBindingWaitForFirstConsumer
+		class := yamldoc.Decode[storagev1.StorageClass](node)
+		o.BindsLate = kit.Value(class.VolumeBindingMode) == storagev1.VolumeBindingWaitForFirstConsumer
 	case "/ConfigMap":
 		o.Data = yamldoc.Decode[corev1.ConfigMap](node).Data
 	case "/Secret":

@@ -63,7 +63,8 @@ func plural(kind string) string {
 
 // isMisspelt finds an object that would answer to a kind's plural without having its fields. The API server will refuse it.
 func isMisspelt(o *Object) bool {
-	return slices.ContainsFunc([]string{"Secret", "Job", "Deployment", "StatefulSet", "DaemonSet", "RoleBinding", "ClusterRoleBinding"}, func(kind string) bool {
-		return o.Kind != kind && strings.EqualFold(o.Kind, kind)
-	})
+	return slices.ContainsFunc([]string{"Secret", "Job", "Deployment", "StatefulSet", "DaemonSet", "RoleBinding", "ClusterRoleBinding"},
+		func(kind string) bool {
+			return o.Kind != kind && strings.EqualFold(o.Kind, kind)
+		})
 }

@@ -40,7 +40,8 @@ func CreatePod(o *Object) Request {
 // Create is how Slipway makes an object of its own.
 func Create(kind ref.Resource, namespace string) Request {
 	labels := map[string]string{"app.kubernetes.io/managed-by": "slipway"}
-	return Request{operation: "CREATE", group: kind.Group, version: kind.Version, resource: kind.Plural, Namespace: namespace, labels: labels}
+	return Request{operation: "CREATE", group: kind.Group, version: kind.Version, resource: kind.Plural, Namespace: namespace,
+		labels: labels}
 }
 
 // CreateObject is how Slipway makes an entry of objects.
@@ -78,7 +79,9 @@ func (ch *Chart) guardsOf(configuration *Object) []*Guard {
 // doubt says what could not be evaluated, if anything.
 func (g *Guard) Sees(r Request) (sees bool, doubt string) {
 	matches, versionDoubt := g.matchesRules(r)
-	if !matches || slices.ContainsFunc(terms(kit.Value(g.ObjectSelector)), func(term metav1.LabelSelectorRequirement) bool { return !satisfies(term, r.labels) }) {
+	if !matches || slices.ContainsFunc(terms(kit.Value(g.ObjectSelector)), func(term metav1.LabelSelectorRequirement) bool {
+		return !satisfies(term, r.labels)
+	}) {
 		return false, ""
 	}
 	sees, doubt = g.seesNamespace(r)

@@ -160,7 +160,9 @@ func (r *Release) TemplatesCRDs() bool {
 	if r.isUnrendered() {
 		return r.Owner.HelmRelease.TemplatesCRDs
 	}
-	return slices.ContainsFunc(r.OfResource("apiextensions.k8s.io", "customresourcedefinitions", ""), func(o *Object) bool { return o.Source.InTemplates() })
+	return slices.ContainsFunc(r.OfResource("apiextensions.k8s.io", "customresourcedefinitions", ""), func(o *Object) bool {
+		return o.Source.InTemplates()
+	})
 }
 
 func (r *Release) isUnrendered() bool {

@@ -23,7 +23,8 @@ type Gap struct {
 }
 
 func absent(from *manifest.Object, path string) Gap {
-	return Gap{From: from, Why: "the path " + path + " is not in the input", Fix: "name the folder that holds it too, or the repository's root"}
+	return Gap{From: from, Why: "the path " + path + " is not in the input",
+		Fix: "name the folder that holds it too, or the repository's root"}
 }
 
 func unrendered(from *manifest.Object, chart string) Gap {

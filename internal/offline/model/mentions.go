@@ -97,7 +97,8 @@ func (j *SlipwayJob) targets() []Mention {
 	for _, workload := range kit.Filter(j.Config.Workloads, func(ch config.Workload) bool { return !ch.Optional }) {
 		all = append(all, j.mention("workloads", workload.Target)...)
 		if selector, err := labels.Parse(workload.Selector); err == nil && !selector.Empty() {
-			all = append(all, Mention{Section: "workloads", Ref: j.Resolve(workload.Kind.Named(workload.Namespace, "{"+workload.Selector+"}")), selector: selector})
+			all = append(all, Mention{Section: "workloads",
+				Ref: j.Resolve(workload.Kind.Named(workload.Namespace, "{"+workload.Selector+"}")), selector: selector})
 		}
 		for _, secret := range workload.Secrets {
 			all = append(all, j.mention("secrets", config.Target{Object: ref.Secret.Named("", secret), Namespace: workload.Namespace})...)

@@ -59,7 +59,8 @@ func (o *Object) Ref() ref.Ref {
 
 // Named reports whether a reference from a Slipway config means this object.
 func (o *Object) Named(r ref.Ref) bool {
-	return o.Name == r.Name && o.Group == r.Resource.Group && o.Plural == r.Resource.Plural && manifest.SameNamespace(o.Namespace, r.Namespace)
+	return o.Name == r.Name && o.Group == r.Resource.Group && o.Plural == r.Resource.Plural &&
+		manifest.SameNamespace(o.Namespace, r.Namespace)
 }
 
 // allows reads a list of a webhook's or a role's rule, in which * stands for everything.

@@ -44,7 +44,8 @@ func (r *reader) title(text string) guess.Trait {
 func (ch *Chart) programsOf(o *Object) []guess.Program {
 	var programs []guess.Program
 	for i, c := range o.Pod.Containers() {
-		p := guess.Program{Container: c, First: i < len(o.Pod.Spec.InitContainers) && kit.Value(c.RestartPolicy) != corev1.ContainerRestartPolicyAlways}
+		p := guess.Program{Container: c, First: i < len(o.Pod.Spec.InitContainers) &&
+			kit.Value(c.RestartPolicy) != corev1.ContainerRestartPolicyAlways}
 		image := path.Base(p.Repository())
 		p.Title = ch.title(c.Name) | ch.title(image)
 		own, lookup := ch.environment(o, c)
@@ -59,7 +60,9 @@ func (ch *Chart) programsOf(o *Object) []guess.Program {
 			p.Script.Add(ch.readFile(f, lookup))
 		}
 		for _, v := range c.Env {
-			p.Variables.Add(ch.variables.Get([2]string{v.Name, own[v.Name]}, func() guess.Facts { return guess.ReadVariable(v.Name, own[v.Name], ch.IsWanted) }))
+			p.Variables.Add(ch.variables.Get([2]string{v.Name, own[v.Name]}, func() guess.Facts {
+				return guess.ReadVariable(v.Name, own[v.Name], ch.IsWanted)
+			}))
 			p.Variables.Hosts = append(p.Variables.Hosts, ch.operatorHosts(o, kit.Value(kit.Value(v.ValueFrom).SecretKeyRef).Name)...)
 		}
 		programs = append(programs, p)
@@ -140,7 +143,9 @@ func (ch *Chart) scriptsOf(o *Object, c *corev1.Container, line string) []file {
 	var files []file
 	for _, holder := range ch.holders(o, c) {
 		if line == "" && len(holder.Data) == 1 {
-			files = append(files, kit.Filter([]file{{holder, slices.Collect(maps.Keys(holder.Data))[0]}}, func(f file) bool { return path.Ext(f.key) == ".sh" })...)
+			files = append(files, kit.Filter([]file{{holder, slices.Collect(maps.Keys(holder.Data))[0]}}, func(f file) bool {
+				return path.Ext(f.key) == ".sh"
+			})...)
 		}
 		for word := range strings.FieldsFuncSeq(line, func(r rune) bool { return strings.ContainsRune(" \t\r\n;&|\"'", r) }) {
 			if key := path.Base(word); holder.Data[key] != "" && (path.Ext(key) != "" || key != word) && !guess.IsSettings(key) {
@@ -160,5 +165,7 @@ func (r *reader) readFile(f file, lookup func(string) string) guess.Facts {
 	for i, name := range known.variables {
 		values[i] = lookup(name)
 	}
-	return known.byValues.Get(strings.Join(values, "\x00"), func() guess.Facts { return guess.Read(guess.Expand(text, lookup), r.IsWanted) })
+	return known.byValues.Get(strings.Join(values, "\x00"), func() guess.Facts {
+		return guess.Read(guess.Expand(text, lookup), r.IsWanted)
+	})
 }

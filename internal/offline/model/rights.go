@@ -50,12 +50,13 @@ func (ch *Chart) grants(binding *Object, on ref.Ref, verbs ...string) bool {
 	}
 	// An aggregated role gets its rules in the cluster.
 	roles := ch.RolesOf(binding)
-	return len(roles) == 0 || len(roles[0].Rules) == 0 || verbs[0] == "" || slices.ContainsFunc(roles[0].Rules, func(rule rbacv1.PolicyRule) bool {
-		plural := on.Resource.Plural
-		covers := plural == "" || allows(rule.APIGroups, on.Resource.Group) && kit.HasAny(rule.Resources, plural, plural+"/scale", "*")
-		names := on.Name == "" || len(rule.ResourceNames) == 0 || slices.Contains(rule.ResourceNames, on.Name)
-		return covers && names && kit.HasAny(rule.Verbs, append(verbs, "*")...)
-	})
+	return len(roles) == 0 || len(roles[0].Rules) == 0 || verbs[0] == "" ||
+		slices.ContainsFunc(roles[0].Rules, func(rule rbacv1.PolicyRule) bool {
+			plural := on.Resource.Plural
+			covers := plural == "" || allows(rule.APIGroups, on.Resource.Group) && kit.HasAny(rule.Resources, plural, plural+"/scale", "*")
+			names := on.Name == "" || len(rule.ResourceNames) == 0 || slices.Contains(rule.ResourceNames, on.Name)
+			return covers && names && kit.HasAny(rule.Verbs, append(verbs, "*")...)
+		})
 }
 
 // MayWrite reports whether the input gives an object's pods the right to write an object or, with no name, some of its kind.

@@ -76,7 +76,9 @@ func (ch *Chart) SecretUsers(secret ref.Ref) []*Object {
 
 // WorkloadsUsing leaves out Jobs and hooks, which are not there to be restarted.
 func (ch *Chart) WorkloadsUsing(secret ref.Ref) []*Object {
-	return kit.Filter(ch.SecretUsers(secret), func(o *Object) bool { return o.IsWorkload() && o.Kind != "ReplicaSet" && len(o.HelmHooks()) == 0 })
+	return kit.Filter(ch.SecretUsers(secret), func(o *Object) bool {
+		return o.IsWorkload() && o.Kind != "ReplicaSet" && len(o.HelmHooks()) == 0
+	})
 }
 
 // Resolve gives a reference from a config its namespace.

@@ -192,7 +192,8 @@ func (ch *Chart) HoldOf(o *Object) (Hold, bool) {
 	for _, c := range o.Pod.Spec.InitContainers {
 		for _, v := range c.Env {
 			from := kit.Value(v.ValueFrom).ConfigMapKeyRef
-			if from != nil && !kit.Value(from.Optional) && (c.Name == "slipway-hold" || v.Name == "SLIPWAY_HOLD" || len(ch.HoldJobs(from.Name, o.Namespace)) > 0) {
+			if from != nil && !kit.Value(from.Optional) &&
+				(c.Name == "slipway-hold" || v.Name == "SLIPWAY_HOLD" || len(ch.HoldJobs(from.Name, o.Namespace)) > 0) {
 				return Hold{from.Name, from.Key}, true
 			}
 		}

@@ -163,7 +163,9 @@ func (t *tree) claims(owner *manifest.Object) (claims []claim, gaps []Gap) {
 		b := builder{tree: t, seen: map[string]bool{}}
 		b.build(folder, claim{namespace: spec.TargetNamespace, edited: spec.Any()})
 		// An input that holds only the Kustomization's own file is not its repository.
-		if len(b.gaps) > 0 || slices.ContainsFunc(b.claims, func(c claim) bool { return c.Kustomization == nil && c.Group != "source.toolkit.fluxcd.io" }) || !isRoot(spec.Path) {
+		if len(b.gaps) > 0 || slices.ContainsFunc(b.claims, func(c claim) bool {
+			return c.Kustomization == nil && c.Group != "source.toolkit.fluxcd.io"
+		}) || !isRoot(spec.Path) {
 			return b.claims, b.gaps
 		}
 	}

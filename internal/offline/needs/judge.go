@@ -27,13 +27,14 @@ func (t *judge) harms(n *Need, p Provider, result Outcome) bool {
 	case result == Replaced && p.Is("", "ServiceAccount"):
 		return n.User.IsWorkload() && t.Chart.UsesToken(n.User)
 	case result == Replaced:
-		return p.Is("", "PersistentVolumeClaim") || p.Object.IsDatabase() && p.Kind != "Service" && n.Kind == Connection
+		return p.Is("", "PersistentVolumeClaim") || p.IsDatabase() && p.Kind != "Service" && n.Kind == Connection
 	case n.Kind == Schema && !n.Patient:
 		// A migration after an upgrade, or for upgrades alone, is taken to be a second phase.
-		return result == late && t.Operation == timeline.Install && p.Object.ForInstall() && !t.isSetUpEarlier(p.Object, n.User)
+		return result == late && t.Operation == timeline.Install && p.ForInstall() && !t.isSetUpEarlier(p.Object, n.User)
 	case result == Skipped:
 		// Something else may do a Job's work on install, and what other hooks make is no part of the release.
-		return t.Operation == timeline.Install && t.Engine == timeline.Helm && !p.outlasts() && n.Kind != setting && kit.HasAny(p.Object.HelmHooks(), "pre-upgrade", "post-upgrade")
+		return t.Operation == timeline.Install && t.Engine == timeline.Helm && !p.outlasts() && n.Kind != setting &&
+			kit.HasAny(p.HelmHooks(), "pre-upgrade", "post-upgrade")
 	case n.Kind == setting:
 		return result == late
 	}

@@ -18,7 +18,8 @@ type Graph struct {
 
 // New finds the needs, and the cycles among them.
 func New(chart *model.Chart) *Graph {
-	g := &Graph{chart: chart, needs: map[*model.Object][]*Need{}, cycles: map[*model.Release][][]*Need{}, migrations: map[*model.Release]map[string]*Supply{}}
+	g := &Graph{chart: chart, needs: map[*model.Object][]*Need{}, cycles: map[*model.Release][][]*Need{},
+		migrations: map[*model.Release]map[string]*Supply{}}
 	applications := map[string]bool{}
 	for _, o := range kit.Filter(chart.Runners, func(o *model.Object) bool { return o.IsWorkload() && !o.IsDatabase() }) {
 		for _, p := range o.Programs {

@@ -26,7 +26,8 @@ func (g *Graph) findNeeds() {
 		g.rightsNeeds(o)
 		for _, p := range o.Programs {
 			// Of a workload's main containers, only a wait that is written out counts.
-			if p.First || o.Slipway == nil && (!o.IsWorkload() || (p.Script.Has(guess.Loops) || p.Script.AwaitsReady()) && !p.Script.Has(guess.Serves)) {
+			if p.First || o.Slipway == nil && (!o.IsWorkload() ||
+				(p.Script.Has(guess.Loops) || p.Script.AwaitsReady()) && !p.Script.Has(guess.Serves)) {
 				g.requestNeeds(o, p)
 				g.serverNeeds(o, p)
 			}
@@ -55,17 +56,24 @@ func (g *Graph) podNeeds(o *model.Object) {
 	}
 	for _, secret := range o.Pod.Spec.ImagePullSecrets {
 		g.needObject(o, manifest.Need{Kind: "Secret", Name: secret.Name}, o.Namespace, Need{
-			What: "cannot start without Secret/" + secret.Name, Blocks: started, Doubt: "That is, unless its images can be pulled without that Secret.",
+			What: "cannot start without Secret/" +
+				secret.Name, Blocks: started, Doubt: "That is, unless its images can be pulled without that Secret.",
 		})
 	}
 	if class := o.Pod.Spec.PriorityClassName; class != "" {
-		g.add(o, Need{What: "cannot start without PriorityClass/" + class, Blocks: started, From: g.supply(o, "PriorityClass", "", class, func() *Supply {
-			return supplyOf(exists, g.chart.FindNear(o, "scheduling.k8s.io", "PriorityClass", "", class))
-		})})
+		g.add(o, Need{What: "cannot start without PriorityClass/" + class, Blocks: started,
+			From: g.supply(o, "PriorityClass", "", class, func() *Supply {
+				return supplyOf(exists, g.chart.FindNear(o, "scheduling.k8s.io", "PriorityClass", "", class))
+			})})
 	}
-	for _, p := range kit.Filter(o.Programs, func(p guess.Program) bool { return p.Has(guess.Loops) && p.Has(guess.PollsFile) && p.First }) {
-		for _, m := range kit.Filter(o.Pod.Mounts(p.Container), func(m manifest.Mount) bool { return !slices.Contains(o.Pod.Needs, m.Need) }) {
-			g.needObject(o, m.Need, o.Namespace, Need{What: "appears to wait for the files of " + m.String(), Blocks: started, Inferred: true})
+	for _, p := range kit.Filter(o.Programs, func(p guess.Program) bool {
+		return p.Has(guess.Loops) && p.Has(guess.PollsFile) && p.First
+	}) {
+		for _, m := range kit.Filter(o.Pod.Mounts(p.Container), func(m manifest.Mount) bool {
+			return !slices.Contains(o.Pod.Needs, m.Need)
+		}) {
+			g.needObject(o, m.Need, o.Namespace,
+				Need{What: "appears to wait for the files of " + m.String(), Blocks: started, Inferred: true})
 		}
 	}
 }
@@ -92,7 +100,9 @@ func (g *Graph) needObject(o *model.Object, wanted manifest.Need, namespace stri
 		if len(fillers) > 0 || len(shipped) > 0 && g.fillsItself(wanted, namespace) {
 			return supplyOf(started, fillers)
 		}
-		return supplyOf(started, kit.Filter(g.chart.Writers(wanted.Name, namespace), func(job *model.Object) bool { return g.mayMake(job, wanted) }))
+		return supplyOf(started, kit.Filter(g.chart.Writers(wanted.Name, namespace), func(job *model.Object) bool {
+			return g.mayMake(job, wanted)
+		}))
 	})
 	if len(fillers) > 0 {
 		n.What += ", which Slipway's Job makes"
@@ -120,7 +130,9 @@ func kindOf(n manifest.Need) ref.Ref {
 
 // fillsItself reports whether one of the workloads that use an empty Secret has the right to fill it.
 func (g *Graph) fillsItself(secret manifest.Need, namespace string) bool {
-	return slices.ContainsFunc(g.chart.Users(secret, namespace), func(o *model.Object) bool { return o.IsWorkload() && g.chart.MayWrite(o, kindOf(secret)) })
+	return slices.ContainsFunc(g.chart.Users(secret, namespace), func(o *model.Object) bool {
+		return o.IsWorkload() && g.chart.MayWrite(o, kindOf(secret))
+	})
 }
 
 // stageOf is the first stage that a program's wait keeps its object from.
@@ -143,7 +155,8 @@ func (g *Graph) requestNeeds(o *model.Object, p guess.Program) {
 	}
 	for _, r := range kit.Filter(requests, func(r guess.Request) bool { return r.Awaited }) {
 		target := r.Resource.Named(cmp.Or(r.Namespace, o.Namespace), r.Name)
-		n := Need{Kind: awaited, What: "appears to wait for " + target.In("").String(), Blocks: stageOf(p, Ready), Inferred: true, Patient: true}
+		n := Need{Kind: awaited, What: "appears to wait for " + target.In("").String(), Blocks: stageOf(p, Ready), Inferred: true,
+			Patient: true}
 		switch {
 		case r.Resource == ref.Secret || r.Resource == ref.ConfigMap:
 			g.needObject(o, manifest.Need{Kind: r.Resource.Kind, Name: r.Name}, target.Namespace, n)

@@ -67,7 +67,8 @@ func (g *Graph) databaseKeys(o *model.Object, p guess.Program) []string {
 	return append(keys, p.DatabaseSecrets()...)
 }
 
-// migrationsFor returns the Jobs that appear to migrate a workload's database: by the image of one of these programs, or else by the database.
+// migrationsFor returns the Jobs that appear to migrate a workload's database: by the image of one of these programs, or
+// else by the database.
 func (g *Graph) migrationsFor(o *model.Object, programs []guess.Program) *Supply {
 	for _, p := range programs {
 		if found := g.migrations[o.Release]["image "+p.Repository()]; found != nil && p.Image != "" {
@@ -104,7 +105,8 @@ func (g *Graph) needSchema(o *model.Object, all *Supply) {
 	}
 	for _, p := range kit.Filter(o.Programs, func(p guess.Program) bool { return p.First || p.Script.Has(guess.Loops|guess.Migrates) }) {
 		// An init container of the application's own image that waits, and names no server, waits for the schema.
-		own := p.Waits() && len(p.Script.Hosts) == 0 && !p.Script.Has(guess.Pings) && g.migrations[o.Release]["image "+p.Repository()] != nil
+		own := p.Waits() && len(p.Script.Hosts) == 0 && !p.Script.Has(guess.Pings) &&
+			g.migrations[o.Release]["image "+p.Repository()] != nil
 		switch {
 		case p.ChecksSchema() || own && p.First && !p.Has(guess.Migrates):
 			n.What, n.Patient = "appears to wait for a database's schema", true
@@ -143,6 +145,7 @@ func (g *Graph) needFirstSchema(o *model.Object) {
 	if !slices.ContainsFunc(setups.Providers[0].Programs, func(first guess.Program) bool {
 		return slices.Equal(guess.Argv(first.Container), guess.Argv(p.Container))
 	}) {
-		g.add(o, Need{Kind: FirstSchema, What: "appears to migrate a schema that another Job creates", From: setups, Blocks: migrated, Inferred: true})
+		g.add(o, Need{Kind: FirstSchema, What: "appears to migrate a schema that another Job creates", From: setups, Blocks: migrated,
+			Inferred: true})
 	}
 }

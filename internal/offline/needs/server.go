@@ -37,7 +37,8 @@ func (g *Graph) serverNeeds(o *model.Object, p guess.Program) {
 	hosts := slices.Concat(p.Script.Hosts, p.Variables.Hosts)
 	for _, from := range p.EnvFrom {
 		// These count only where nothing tells better what the command connects to.
-		if holder := g.chart.Holder(o, model.SourceOf(from)); holder != nil && !o.IsMigration() && len(p.Script.Requests)+len(p.Script.Hosts) == 0 {
+		if holder := g.chart.Holder(o, model.SourceOf(from)); holder != nil && !o.IsMigration() &&
+			len(p.Script.Requests)+len(p.Script.Hosts) == 0 {
 			hosts = append(hosts, g.chart.HostsIn(holder)...)
 		}
 	}

@@ -18,7 +18,8 @@ import (
 func (g *Graph) slipwayNeeds(job *model.SlipwayJob) {
 	made := job.Makes()
 	for _, m := range kit.Filter(job.Awaited(), func(m model.Mention) bool { return !made[m.Ref] }) {
-		n := Need{Kind: awaited, What: fmt.Sprintf("waits in %s mode for %s, under %s", job.Mode, m.Ref.In(""), m.Section), Blocks: Ready, Patient: true, Section: m.Section}
+		n := Need{Kind: awaited, What: fmt.Sprintf("waits in %s mode for %s, under %s", job.Mode, m.Ref.In(""), m.Section), Blocks: Ready,
+			Patient: true, Section: m.Section}
 		if slices.Contains([]string{"waitFor", "objects", "connection", "from"}, m.Section) {
 			n.Blocks = migrated
 		}
@@ -26,7 +27,9 @@ func (g *Graph) slipwayNeeds(job *model.SlipwayJob) {
 		case m.Ref.Resource == ref.Secret:
 			g.needObject(job.Object, manifest.Need{Kind: "Secret", Name: m.Ref.Name}, m.Ref.Namespace, n)
 		case m.Section == "waitFor" || m.Section == "workloads":
-			n.From = g.supply(job.Object, "ready "+m.Ref.Resource.String(), m.Ref.Namespace, m.Ref.Name, func() *Supply { return supplyOf(Ready, g.chart.Matches(job, m)) })
+			n.From = g.supply(job.Object, "ready "+m.Ref.Resource.String(), m.Ref.Namespace, m.Ref.Name, func() *Supply {
+				return supplyOf(Ready, g.chart.Matches(job, m))
+			})
 			g.add(job.Object, n)
 		default:
 			n.From = supplyOf(exists, g.chart.Matches(job, m))
@@ -55,7 +58,8 @@ func (g *Graph) slipwayNeeds(job *model.SlipwayJob) {
 func (g *Graph) needHosts(job *model.SlipwayJob, section, verb string, inferred bool, hosts []guess.Host) {
 	for _, host := range hosts {
 		host.Namespace = cmp.Or(host.Namespace, job.Namespace)
-		g.needServer(job.Object, host, Need{Kind: Connection, What: verb + " Service/" + host.Service, Blocks: migrated, Inferred: inferred, Patient: true, Section: section})
+		g.needServer(job.Object, host, Need{Kind: Connection, What: verb + " Service/" + host.Service, Blocks: migrated,
+			Inferred: inferred, Patient: true, Section: section})
 	}
 }
 

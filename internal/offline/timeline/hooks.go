@@ -73,7 +73,8 @@ func DeletePolicy(o *model.Object, engine Installer) (beforeCreation, onSuccess 
 	} else if o.CRD != nil {
 		return false, false
 	}
-	return len(policies) == 0 || kit.HasAny(policies, "before-hook-creation", "BeforeHookCreation"), kit.HasAny(policies, "hook-succeeded", "HookSucceeded")
+	return len(policies) == 0 || kit.HasAny(policies, "before-hook-creation", "BeforeHookCreation"),
+		kit.HasAny(policies, "hook-succeeded", "HookSucceeded")
 }
 
 // outlivesRelease reports whether an uninstall leaves an object that is no hook.

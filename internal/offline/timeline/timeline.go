@@ -56,7 +56,8 @@ type Step struct {
 
 // Compare orders steps by time.
 func (s Step) Compare(other Step) int {
-	return cmp.Or(cmp.Compare(s.Phase, other.Phase), cmp.Compare(s.Wave, other.Wave), cmp.Compare(s.name, other.name), cmp.Compare(s.rank, other.rank))
+	return cmp.Or(cmp.Compare(s.Phase, other.Phase), cmp.Compare(s.Wave, other.Wave), cmp.Compare(s.name, other.name),
+		cmp.Compare(s.rank, other.rank))
 }
 
 // Before reports whether the step ends before the other starts.
@@ -252,7 +253,8 @@ func (t *Timeline) Guards() []*model.Guard {
 
 // FluxLeavesAlone reports whether Flux never updates the object.
 func FluxLeavesAlone(o *model.Object) bool {
-	return model.FluxOption(o, "ssa", "IfNotPresent") || model.FluxOption(o, "ssa", "Ignore") || model.FluxOption(o, "reconcile", "disabled")
+	return model.FluxOption(o, "ssa", "IfNotPresent") || model.FluxOption(o, "ssa", "Ignore") ||
+		model.FluxOption(o, "reconcile", "disabled")
 }
 
 // Restores reports whether an upgrade, which applies the object, puts the manifest's value back over what a Job or controller wrote.
@@ -279,7 +281,8 @@ func (t *Timeline) InOrder() []*model.Object {
 		return "first"
 	}
 	return slices.SortedStableFunc(slices.Values(t.Objects), func(a, b *model.Object) int {
-		return cmp.Or(t.Step(a).Compare(t.Step(b)), kindRank(a.Kind)-kindRank(b.Kind), cmp.Compare(within(a), within(b)), len(a.Webhooks)-len(b.Webhooks))
+		return cmp.Or(t.Step(a).Compare(t.Step(b)), kindRank(a.Kind)-kindRank(b.Kind), cmp.Compare(within(a), within(b)),
+			len(a.Webhooks)-len(b.Webhooks))
 	})
 }
 
