@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -22,4 +23,11 @@ func checkFailedWith(t *testing.T, err error, text string) {
 	if err == nil || !strings.Contains(err.Error(), text) {
 		t.Fatalf("got %v, want a failure with %q", err, text)
 	}
+}
+
+func syncError(operation cluster.Operation) error {
+	if operation.Phase == "Succeeded" {
+		return nil
+	}
+	return fmt.Errorf("%+v", operation)
 }

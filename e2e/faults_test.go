@@ -66,12 +66,6 @@ func (f *faulty) apply() error {
 	return f.helm().TryInstall()
 }
 
-func syncError(operation cluster.Operation) error {
-	if operation.Phase == "Succeeded" {
-		return nil
-	}
-	return fmt.Errorf("%+v", operation)
-}
 
 // begin starts an install that is not going to end. The end of the test stops it.
 func (f *faulty) begin() {
