@@ -13,6 +13,23 @@ import (
 )
 
 // Config is everything that one run does. Make one with [ParseConfig], which checks it and fills in the defaults.
+// Each field is a section of the file, as docs/config.md describes it, and may be changed before a run:
+//
+//	APIVersion    always slipway/v1
+//	Timeout       how long the whole run may take
+//	ClusterDomain the DNS suffix of the cluster's Services
+//	Secrets       random values, made once
+//	CA            the certificate authority
+//	Certificates  TLS Secrets that it signs
+//	CABundles     where it is published
+//	WaitFor       objects that must be ready before the databases
+//	Databases     SQL files or commands, migrated in order
+//	Tasks         commands and Jobs that run after the databases
+//	Objects       objects that follow their manifests
+//	Workloads     what restarts when its certificates or schema change
+//	Hold          what keeps new pods from starting too early
+//	Verify        the TLS handshakes that end a run
+//	Report        where each run leaves its outcome
 type Config = config.Config
 
 // Mode says at which point of an install a run happens.
@@ -23,7 +40,7 @@ const (
 	Sync = config.Sync
 	// Prepare runs before the application is applied, and awaits no rollout.
 	Prepare = config.Prepare
-	// Renew runs on a schedule, and only looks after certificates.
+	// Renew runs on a schedule, and looks after certificates and the hold's keys.
 	Renew = config.Renew
 )
 
