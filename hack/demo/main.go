@@ -72,7 +72,6 @@ func (d *demo) run() error {
 		{"First run, with the Job's config and ServiceAccount", d.firstRun},
 		{"The database's tables", d.showTables},
 		{"The API server calls the webhook, which serves the new certificate", d.showAdmission},
-		{"The restart made a new ReplicaSet", d.showReplicaSets},
 		{"The key that new pods wait for is open, and the report has the outcome", d.showHoldAndReport},
 		{"Second run", d.secondRun},
 	} {

@@ -77,6 +77,9 @@ func (d *demo) apply() error {
 			}
 			continue
 		}
+		if err := d.routeToLoopback(object); err != nil {
+			return err
+		}
 		if _, err := d.cluster.ApplyObject(namespace, object); err != nil {
 			return err
 		}
@@ -85,7 +88,7 @@ func (d *demo) apply() error {
 	if d.job, err = d.cluster.ServiceAccount(namespace, "shop-slipway"); err != nil {
 		return err
 	}
-	return errors.Join(d.routeToLoopback(), d.mount("ConfigMap/shop-slipway", "config"), d.mount("ConfigMap/shop-slipway-migrations", "migrations"))
+	return errors.Join(d.mount("ConfigMap/shop-slipway", "config"), d.mount("ConfigMap/shop-slipway-migrations", "migrations"))
 }
 
 func holdKey(job *testenv.Object) (string, error) {
@@ -99,11 +102,17 @@ func holdKey(job *testenv.Object) (string, error) {
 }
 
 // routeToLoopback sends the API server's calls to a local port, in place of the pods.
-func (d *demo) routeToLoopback() error {
-	_, service := d.cluster.Patch(namespace, "Service/shop-webhook", "spec: {type: ExternalName, externalName: 127.0.0.1}")
-	_, webhook := d.cluster.Patch(namespace, "ValidatingWebhookConfiguration/shop-"+namespace,
-		fmt.Sprintf("[{op: add, path: /webhooks/0/clientConfig/service/port, value: %d}]", d.port))
-	return errors.Join(service, webhook)
+func (d *demo) routeToLoopback(object *testenv.Object) error {
+	switch object.GetKind() {
+	case "Service":
+		return errors.Join(
+			unstructured.SetNestedField(object.Object, "ExternalName", "spec", "type"),
+			unstructured.SetNestedField(object.Object, "127.0.0.1", "spec", "externalName"))
+	case "ValidatingWebhookConfiguration":
+		webhook := object.Object["webhooks"].([]any)[0].(map[string]any)
+		return unstructured.SetNestedField(webhook, int64(d.port), "clientConfig", "service", "port")
+	}
+	return nil
 }
 
 // mount writes a ConfigMap or a Secret to a folder, as a kubelet would. Only /migrations cannot keep its path.

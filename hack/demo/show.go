@@ -44,8 +44,8 @@ func (d *demo) runSlipway() (int, error) {
 }
 
 func (d *demo) firstRun() error {
-	// The first ReplicaSet must exist, to have something to replace.
-	if _, err := d.replicaSets(1); err != nil {
+	// As under an installer, they are there before the Job has started.
+	if err := d.awaitHeldPods(); err != nil {
 		return err
 	}
 	_, err := d.runSlipway()
@@ -97,19 +97,6 @@ func (d *demo) showAdmission() error {
 	return nil
 }
 
-func (d *demo) showReplicaSets() error {
-	sets, err := d.replicaSets(2)
-	for _, set := range sets {
-		labels, _, _ := unstructured.NestedStringMap(set.Object, "spec", "template", "metadata", "labels")
-		inputs := "as applied"
-		if labels["slipway/secrets"] != "" {
-			inputs = fmt.Sprintf("slipway/secrets=%s slipway/schema=%s", labels["slipway/secrets"], labels["slipway/schema"])
-		}
-		d.say("ReplicaSet/%-16s revision %s  %s", set.GetName(), revision(set), inputs)
-	}
-	return err
-}
-
 func (d *demo) showHoldAndReport() error {
 	const hold = "ConfigMap/shop-held-until-migrated"
 	object, err := d.cluster.Get(namespace, hold)
@@ -123,18 +110,12 @@ func (d *demo) showHoldAndReport() error {
 	return d.command("status", "shop-slipway-report", "-n", namespace)
 }
 
-// replicaSets waits for that many, and returns them oldest first.
-func (d *demo) replicaSets(want int) (sets []testenv.Object, err error) {
-	err = testenv.Poll(func() error {
-		if sets, err = d.cluster.List(namespace, "replicasets.apps", ""); err == nil && len(sets) != want {
-			return fmt.Errorf("there are %d ReplicaSets, not %d", len(sets), want)
+func (d *demo) awaitHeldPods() error {
+	return testenv.Poll(func() error {
+		pods, err := d.cluster.List(namespace, "Pod", "")
+		if err == nil && len(pods) == 0 {
+			return errors.New("the Deployment has no pod")
 		}
 		return err
 	})
-	slices.SortFunc(sets, func(a, b testenv.Object) int { return strings.Compare(revision(a), revision(b)) })
-	return sets, err
-}
-
-func revision(set testenv.Object) string {
-	return set.GetAnnotations()["deployment.kubernetes.io/revision"]
 }

@@ -38,7 +38,8 @@ type Pod struct {
 	// readySince counts only if it is Ready.
 	readySince time.Time
 	// imageIDs holds what each image's name stood for when its container started.
-	imageIDs map[string]string
+	imageIDs  map[string]string
+	scheduled bool
 	// sandbox is its condition PodReadyToStartContainers.
 	sandbox      corev1.ConditionStatus
 	sandboxSince time.Time
@@ -81,6 +82,7 @@ func (w Workload) decodePod(obj *kube.Object) (Pod, error) {
 		key: key, started: hasStarted(&p, holder), imageIDs: ImageIDs(&p),
 		running: p.Status.Phase == corev1.PodRunning, readySince: podCondition(&p, corev1.PodReady).LastTransitionTime.Time,
 		uid: p.UID, created: p.CreationTimestamp.Time, sandbox: sandbox.Status, sandboxSince: sandbox.LastTransitionTime.Time,
+		scheduled: p.Spec.NodeName != "",
 	}, nil
 }
 

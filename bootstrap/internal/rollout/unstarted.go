@@ -37,7 +37,7 @@ func (r restarter) spare(ctx context.Context, w Workload, want record, inputs in
 	case state == current:
 	case isHeld && !slices.ContainsFunc(pods, func(p Pod) bool { return p.started || p.key != w.key }):
 		s.labels = append(s.labels, secretsLabel)
-		s.replaced = slices.DeleteFunc(pods, func(p Pod) bool { return p.Deleted != nil || w.mountedSecrets(p, inputs.created) })
+		s.replaced = slices.DeleteFunc(pods, func(p Pod) bool { return p.Deleted != nil || !p.scheduled || w.mountedSecrets(p, inputs.created) })
 	case state == unlabelled && len(pods) > 0 && !slices.ContainsFunc(pods, func(p Pod) bool { return !w.mountedSecrets(p, inputs.created) }):
 		s.labels = append(s.labels, secretsLabel)
 	}
