@@ -91,8 +91,8 @@ func (s *Source) checkPending(a agenda) error {
 			return problem.Refused("", "%s is not applied, but the later version %d is", file.Name, a.newest()).Fix("%s", hint)
 		case len(a.versions) > 0 && !hasNewest:
 			return problem.Refused("", "is at version %d, which no file has, so it is not known whether %s follows from it", a.newest(), file.Name).
-				Fix("if old files were squashed, first run a release that still has them; otherwise restore the file of version %d, "+
-					"or add an empty one; %s", a.newest(), sharedHint)
+				Fix("if old files were squashed, first run a release that still has them; "+
+					"otherwise restore the file of version %d; %s", a.newest(), sharedHint)
 		case file.Kind == history.Go:
 			return problem.Refused("", "%s is pending, and a Go migration runs only in the program that it is built into", file.Name).
 				Fix("run that program, with commands in place of sql")
