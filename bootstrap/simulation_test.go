@@ -193,13 +193,51 @@ func TestInterleavedRuns(t *testing.T) {
 	}
 }
 
-func simulate(t *testing.T, random *rand.Rand) {
-	story := newStory(random)
+// The old run publishes its CA just after the new run's first look, and would then store a certificate under it.
+// Few seeds find this order.
+func TestRenameWhileTheCAIsBeingCreated(t *testing.T) {
+	t.Parallel()
+	for writes := 2; writes <= 7; writes++ {
+		t.Run(fmt.Sprint(writes), func(t *testing.T) {
+			t.Parallel()
+			c := newCluster(t)
+			s := newScheduler(t, c.Space, rand.New(rand.NewPCG(0, 0)), c.see)
+			start := func(name, ca string) *run {
+				v := version{name: "shop", ca: ca, generation: 1, dnsName: name + ".example"}
+				return s.start(name, v.config(), bootstrap.Options{Release: c.release(name)})
+			}
+			old := start("old", "ca")
+			s.advanceToWrite(old, 2)
+			newer := start("new", "new-ca")
+			s.advanceToWrite(newer, 2)
+			s.advanceToWrite(old, 4)
+			s.advanceToWrite(newer, writes)
+			s.finish(old)
+			if s.finish(newer); !c.newest {
+				t.Fatalf("shop ends with the names %v", c.names("shop"))
+			}
+		})
+	}
+}
+
+// release applies one, and returns it.
+func (c *cluster) release(digest string) bootstrap.Release {
+	c.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: config, annotations: {slipway/job: " + digest + "}}}")
+	return bootstrap.Release{ConfigMap: "config", Digest: digest}
+}
+
+func newCluster(t *testing.T) *cluster {
 	c := &cluster{
-		Space: testenv.Namespace(t), t: t, reverted: story.revert,
+		Space: testenv.Namespace(t), t: t,
 		stored: map[string][]byte{}, served: map[string][]byte{}, bundles: map[string][]byte{}, verdicts: map[[2]string]error{},
 	}
 	c.Apply(neighbourhood + workloadYAML("Deployment", "shop", "shop", "replicas: 0") + workloadYAML("Deployment", "till", "till", "replicas: 0"))
+	return c
+}
+
+func simulate(t *testing.T, random *rand.Rand) {
+	story, c := newStory(random), newCluster(t)
+	c.reverted = story.revert
 	s := newScheduler(t, c.Space, random, c.see)
 	s.logf("%+v", story)
 	for _, v := range story.installed {
@@ -243,8 +281,7 @@ func simulate(t *testing.T, random *rand.Rand) {
 func interleave(s *scheduler, c *cluster, story story) {
 	release := func(digest string) (r bootstrap.Release) {
 		if story.chart {
-			c.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: config, annotations: {slipway/job: " + digest + "}}}")
-			r = bootstrap.Release{ConfigMap: "config", Digest: digest}
+			r = c.release(digest)
 		}
 		return r
 	}
