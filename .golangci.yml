@@ -74,7 +74,7 @@ linters:
             - {pkg: github.com/slipway-k8s/slipway/bootstrap/internal/databases, desc: only bootstrap calls this step}
             - {pkg: github.com/slipway-k8s/slipway/bootstrap/internal/tasks, desc: only bootstrap calls this step}
             - {pkg: github.com/slipway-k8s/slipway/bootstrap/internal/verify, desc: only bootstrap calls this step}
-        # The offline packages form layers: manifest, guess, model, timeline, needs, lint and derive, inject.
+        # The offline packages form layers: manifest, guess, model, timeline, needs, lint, derive, inject.
         manifest:
           files: ["**/offline/manifest/*.go", "!$test"]
           list-mode: lax
@@ -140,6 +140,9 @@ linters:
             - github.com/slipway-k8s/slipway/internal/offline/manifest
             - github.com/slipway-k8s/slipway/internal/offline/guess
             - github.com/slipway-k8s/slipway/internal/offline/model
+            - github.com/slipway-k8s/slipway/internal/offline/timeline
+            - github.com/slipway-k8s/slipway/internal/offline/needs
+            - github.com/slipway-k8s/slipway/internal/offline/lint
           deny:
             - {pkg: github.com/slipway-k8s/slipway/internal/offline, desc: a layer imports only those below it}
     forbidigo:

@@ -66,7 +66,6 @@ func (f *faulty) apply() error {
 	return f.helm().TryInstall()
 }
 
-
 // begin starts an install that is not going to end. The end of the test stops it.
 func (f *faulty) begin() {
 	switch f.installer {

@@ -16,7 +16,7 @@ verbs:
   record: {sync: [get, create, patch], prepare: [get, create, patch], renew: []}
   oldPods: {sync: [list, watch], prepare: [list, watch], renew: []}
   ownPod: {sync: [list], prepare: [list], renew: []}
-  podTemplate: {sync: [get, watch], prepare: [], renew: []}
+  podTemplate: {sync: [get], prepare: [], renew: []}
   templateJob: {sync: [get, create, patch, watch, delete], prepare: [], renew: []}
   templatePods: {sync: [list], prepare: [], renew: []}
   taskRecord: {sync: [get, create, patch], prepare: [], renew: []}

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -28,6 +30,7 @@ func (n *node) argoCD() error {
 	as := func(program string) []string {
 		return []string{
 			"ARGOCD_BINARY_NAME=" + program, "ARGOCD_FAKE_IN_CLUSTER=true", "ARGOCD_GPG_ENABLED=false",
+			"ARGOCD_PLUGINSOCKFILEPATH=" + state + "/plugins",
 			"ARGOCD_SSH_DATA_PATH=" + state + "/empty", "ARGOCD_TLS_DATA_PATH=" + state + "/empty", "ARGOCD_GPG_DATA_PATH=" + state + "/empty",
 		}
 	}
@@ -39,9 +42,25 @@ func (n *node) argoCD() error {
 			"kubectl wait -f "+state+"/argocd-crds.yaml --for=jsonpath={.status.conditions[1].status}=True --timeout=2m",
 			"kubectl create -f "+state+"/argocd.yaml",
 		),
+		n.pluginServer(as("argocd-cmp-server")),
 		n.daemon("argocd-repo-server", "argocd --address 127.0.0.1 --redis 127.0.0.1:6379", listening("8081"), as("argocd-repo-server")...),
 		n.daemon("argocd-controller", "argocd --namespace argocd --redis 127.0.0.1:6379 --repo-server 127.0.0.1:8081", nil, as("argocd-application-controller")...),
 	)
+}
+
+// pluginServer runs the plugin that the checkout ships. Argo CD's image has a kustomize; here kubectl's stands in for it.
+func (n *node) pluginServer(env []string) error {
+	const kustomize = "#!/bin/sh\nshift\nexec kubectl kustomize \"$@\"\n"
+	err := errors.Join(os.Mkdir(state+"/plugins", 0o755), os.WriteFile(state+"/bin/kustomize", []byte(kustomize), 0o755))
+	if err != nil {
+		return err
+	}
+	listening := func() error {
+		_, err := os.Stat(state + "/plugins/slipway.sock")
+		return err
+	}
+	line := "argocd --config-dir-path " + filepath.Join(n.root, "hack/argocd-plugin")
+	return n.daemon("argocd-cmp-server", line, listening, append(env, "SLIPWAY_IMAGE="+SlipwayImage)...)
 }
 
 // Argo is the test's Argo CD application. Its repository is the test's copy of the checkout.
@@ -150,6 +169,14 @@ func (g *Argo) object() *unstructured.Unstructured {
 func (g *Argo) patch(patch string) {
 	g.app.t.Helper()
 	g.app.Check(g.app.Client.Patch(g.app.t.Context(), g.object(), client.RawPatch(types.MergePatchType, []byte(patch))))
+}
+
+// Change merges YAML into the Application.
+func (g *Argo) Change(overlay string) {
+	g.app.t.Helper()
+	patch, err := yaml.YAMLToJSON([]byte(overlay))
+	g.app.Check(err)
+	g.patch(string(patch))
 }
 
 // Push commits the test's edits and waits until Argo CD has compared the cluster with them.

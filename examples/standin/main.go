@@ -19,6 +19,7 @@ type role func(ctx context.Context, args []string) error
 func roles() map[string]role {
 	return map[string]role{
 		"gateway":      gateway,
+		"kubectl":      kubectl,
 		"mtls-call":    mtlsCall,
 		"mtls-client":  mtlsClient,
 		"mtls-server":  mtlsServer,

@@ -38,6 +38,7 @@ Exit codes: 0 done, 1 failed or timed out, 2 bad usage or config,
 		lintCommand(),
 		initCommand(),
 		injectCommand(),
+		argocdCommand(),
 		copyCommand(),
 		versionCommand(version),
 	)

@@ -20,7 +20,8 @@ func injectCommand() *cobra.Command {
 		Short: "Add Slipway to rendered manifests, without a cluster",
 		Long: `Inject prints the manifests with Slipway's Job, its config and its RBAC added, and with
 what the config replaces removed: self-signed cert-manager Certificates, certgen's Jobs,
-generated keys and placeholders. Without -f it derives a config from what the manifests
+generated keys and placeholders. A Job of the chart that runs at the wrong time becomes
+a task. Without -f it derives a config from what the manifests
 show for certain. If that leaves nothing to do, it prints them as they are.
 
 It lists each change on standard error. If the result would not work, or a live release
@@ -75,6 +76,7 @@ could lose a value, it prints no manifests and exits 2.`,
 		inject.ArgoCD, inject.Flux, inject.Helm, inject.Kubectl)
 	// It has no default.
 	options.Installer, flags.Lookup("installer").DefValue = "", ""
+	addJobFlags(cmd, &options.TakeJobs, &options.LeaveJobs)
 	flags.BoolVar(&options.RotationOff, "rotation-off", false, rotationUsage)
 	flags.StringSliceVar(&options.AllowRemoval, "allow-removal", nil,
 		"a Kind/name of which no live release would lose a value; may be repeated")

@@ -5,10 +5,13 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/slipway-k8s/slipway/internal/test/testenv"
 )
 
 func TestMain(m *testing.M) {
@@ -19,7 +22,12 @@ func TestMain(m *testing.M) {
 
 // TestScripts runs the transcripts in testdata. UPDATE_SCRIPTS=1 rewrites the files that they compare with.
 func TestScripts(t *testing.T) {
+	tools := filepath.Dir(testenv.Tool(t, "helm"))
 	testscript.Run(t, testscript.Params{
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("PATH", tools+string(os.PathListSeparator)+env.Getenv("PATH"))
+			return nil
+		},
 		Dir: "testdata", RequireExplicitExec: true, UpdateScripts: os.Getenv("UPDATE_SCRIPTS") != "",
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
 	})

@@ -37,7 +37,7 @@ var (
 	oldPods     = need{"oldPods", "`commands.finish`, with `workloads`", "all pods beside the workloads", "list watch", "list watch", ""}
 	ownPod      = need{"ownPod", "the same, without `from`", "all pods beside the Job", "list", "list", ""}
 
-	podTemplate  = need{"podTemplate", "`tasks[].template`", "the PodTemplate", "get watch", "", ""}
+	podTemplate  = need{"podTemplate", "`tasks[].template`", "the PodTemplate", "get", "", ""}
 	templateJob  = need{"templateJob", "`tasks[].template`", "the Job of its name", write + " watch delete", "", ""}
 	templatePods = need{"templatePods", "`tasks[].template`", "all pods and Events", "list", "", ""}
 	taskRecord   = need{"taskRecord", "`taskRecord`", "its ConfigMap", write, "", ""}

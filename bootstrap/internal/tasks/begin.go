@@ -40,7 +40,11 @@ func Begin(ctx context.Context, env step.Env) (s Schedule, err error) {
 
 func awaitTemplate(ctx context.Context, env step.Env, task config.Task) (template corev1.PodTemplate, err error) {
 	at, release := task.TemplateRef(), env.Config.TaskRecord.Release
-	err = env.Await(ctx, at, func(obj *kube.Object) (err error) {
+	err = env.Until(ctx, func() error {
+		obj, err := env.Kube.Get(ctx, at)
+		if err != nil {
+			return err
+		}
 		var verdict *problem.Problem
 		if obj == nil {
 			verdict = problem.Pending(at.String(), "it does not exist")

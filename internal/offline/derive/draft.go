@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/config"
 	"github.com/slipway-k8s/slipway/internal/offline/model"
+	"github.com/slipway-k8s/slipway/internal/offline/timeline"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/ref"
 )
@@ -30,6 +31,10 @@ type Options struct {
 	Guess bool
 	// RotationOff is the user's word that no operator fills such a Secret.
 	RotationOff bool
+	// For lists the installers under which a Job may be broken. If it is empty, the manifests decide.
+	For []timeline.Installer
+	// TakeJobs and LeaveJobs name Jobs that become tasks, or do not, whatever lint finds.
+	TakeJobs, LeaveJobs []string
 }
 
 // draft is a config in the making, with the reason for each part.
@@ -45,6 +50,8 @@ type draft struct {
 	workloads    []*workload
 	seeds        []seed
 	migrations   []migration
+	tasks        []*task
+	holds        bool
 	switches     []string
 	gaps         []*problem.Problem
 }
@@ -67,6 +74,8 @@ type workload struct {
 	secrets []string
 	// unmounted are those that its pod does not name.
 	unmounted []string
+	// heldFor is a Job that its new pods must wait for.
+	heldFor *model.Object
 }
 
 // Derive proposes a config.
@@ -81,8 +90,9 @@ func Derive(chart *model.Chart, options Options) (*Proposal, error) {
 	d.findOtherIssuers()
 	d.findBlockers()
 	d.findSeeds()
+	d.findTasks()
 	d.findMigrations()
-	if len(d.certificates)+len(d.gaps) == 0 {
+	if len(d.certificates)+len(d.tasks)+len(d.gaps) == 0 {
 		d.leave("", "the manifests have no webhook, conversion CRD, APIService, Certificate or certgen Job to follow",
 			"render the chart with its webhooks on and with --include-crds, or write the config by hand")
 	}

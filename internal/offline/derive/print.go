@@ -30,7 +30,7 @@ func (d *draft) proposal() (*Proposal, error) {
 			return nil, err
 		}
 	}
-	p := &Proposal{[]byte(plain.String()), []byte(values.String()), len(d.certificates) == 0, d.gaps}
+	p := &Proposal{[]byte(plain.String()), []byte(values.String()), len(d.certificates)+len(d.tasks) == 0, d.gaps}
 	if _, err := config.Parse("the derived config", p.Config); err != nil {
 		return nil, problem.From(err).Fix("correct that name in the manifests, or write the config by hand")
 	}
@@ -44,7 +44,7 @@ func (d *draft) print(p *page) error {
 	}
 	p.notes("Not derived:", gaps)
 	p.notes("To switch off. A render does not show which of the chart's values does that:", d.switches)
-	if len(d.certificates) == 0 {
+	if len(d.certificates)+len(d.tasks) == 0 {
 		d.printMigrations(p)
 		return nil
 	}
@@ -53,7 +53,9 @@ func (d *draft) print(p *page) error {
 		workloads = append(workloads, w.ref)
 	}
 	name := Name(d.Chart, workloads) + "-slipway"
-	d.printCA(p, name)
+	if len(d.certificates) > 0 {
+		d.printCA(p, name)
+	}
 	for i, cert := range d.certificates {
 		p.entry(i, "certificates", cert.because)
 		d.printCertificate(p, cert)
@@ -66,9 +68,10 @@ func (d *draft) print(p *page) error {
 			p.line("  - %s", d.reference(p, b.Ref))
 		}
 	}
+	d.printTasks(p, name)
 	for i, w := range d.workloads {
-		p.entry(i, "workloads", "Uses "+strings.Join(w.secrets, " and ")+".")
-		if len(w.unmounted) == 0 {
+		p.entry(i, "workloads", w.because())
+		if len(w.unmounted) == 0 && w.heldFor == nil {
 			p.line("  - %s", d.reference(p, w.ref))
 			continue
 		}
@@ -76,6 +79,9 @@ func (d *draft) print(p *page) error {
 		p.indented("    ", func() {
 			p.field("namespace", d.short(w.ref).Namespace)
 			p.list("secrets", w.unmounted)
+			if w.heldFor != nil {
+				p.line("held: true")
+			}
 		})
 	}
 	if err := d.printSeeds(p); err != nil {
@@ -85,6 +91,17 @@ func (d *draft) print(p *page) error {
 	p.blank()
 	p.line("report: {configMap: %s-report, events: true}", name)
 	return nil
+}
+
+func (w *workload) because() string {
+	var reasons []string
+	if len(w.secrets) > 0 {
+		reasons = append(reasons, "Uses "+strings.Join(w.secrets, " and ")+".")
+	}
+	if w.heldFor != nil {
+		reasons = append(reasons, "Its new pods wait for "+w.heldFor.String()+".")
+	}
+	return cmp.Or(strings.Join(reasons, " "), "Its pods show the tasks whether the application serves.")
 }
 
 func (d *draft) reference(p *page, at ref.Ref) string {
@@ -191,7 +208,9 @@ func (d *draft) printMigrations(p *page) {
 	p.comment("A suggestion, to replace " + strings.Join(jobs, ", ") + ". Switch those off, list the workload under workloads, and " +
 		"check the commands. Without a status command, upgrade runs every time and init cannot be used.")
 	p.indented("# ", func() {
-		p.line("hold: {configMap: %s-slipway-hold}", Name(d.Chart, nil))
+		if !d.holds {
+			p.line("hold: {configMap: %s-slipway-hold}", Name(d.Chart, nil))
+		}
 		p.line("databases:")
 		for i, m := range d.migrations {
 			p.line("  - name: db%d", i+1)

@@ -60,7 +60,7 @@ type migration struct {
 func (d *draft) findMigrations() {
 	for _, job := range d.OfResource("batch", "jobs", "") {
 		migrator, migrates := job.Migrator()
-		if !migrates {
+		if !migrates || slices.ContainsFunc(d.tasks, func(t *task) bool { return t.job == job }) {
 			continue
 		}
 		var m migration

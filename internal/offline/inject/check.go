@@ -1,6 +1,7 @@
 package inject
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -25,6 +26,9 @@ func (e *editor) checkOutput(installer Installer) error {
 			if at := (sighting{finding.Rule, o.Kind, o.Name}); known[at] != lint.Error {
 				known[at] = finding.Severity
 			}
+			if o.Kind == "Job" { // it may be a task's PodTemplate now
+				known[sighting{finding.Rule, "PodTemplate", o.Name}] = known[sighting{finding.Rule, o.Kind, o.Name}]
+			}
 		}
 	}
 	objects, err := manifest.Parse(manifest.File{Name: "the output"}, e.Manifests)
@@ -33,7 +37,7 @@ func (e *editor) checkOutput(installer Installer) error {
 	}
 	touched := e.touchedTargets()
 	var errs []error
-	for _, finding := range lint.Check(objects, lint.Options{For: installer.checkedAs(), Namespace: e.Home}) {
+	for _, finding := range lint.Check(objects, lint.Options{For: installer.CheckedAs(), Namespace: e.Home}) {
 		isNew, isTouched := true, false
 		for _, o := range finding.Objects {
 			severity := known[sighting{finding.Rule, o.Kind, o.Name}]
@@ -72,7 +76,7 @@ func asProblem(finding lint.Finding) *problem.Problem {
 // warnOfHooks is for the output of helm template. Helm 4 marks what it gives a post-renderer, and Helm 3 gives it no hooks.
 func (e *editor) warnOfHooks() {
 	for _, o := range e.kept(e.Objects) {
-		isDeleteHook := slices.ContainsFunc(o.HelmHooks(), func(hook string) bool { return strings.HasSuffix(hook, "-delete") })
+		isDeleteHook := strings.Contains(strings.ToLower(annotation(cmp.Or(e.twins[o], e.edited[o], o.Node), model.HelmHook)), "-delete")
 		if o.Pod != nil && isDeleteHook && o.Annotations["postrenderer.helm.sh/postrender-filename"] == "" {
 			e.warn(problem.Invalid(o.String(), "it is meant for helm uninstall, but kubectl and Flux would run it at once").
 				Fix("if they apply this output, switch that hook off in the chart's values"))

@@ -25,7 +25,9 @@ func (e *editor) chooseConfig() (name string, text []byte, err error) {
 			Fix("configure it through the chart's values"))
 		return "", nil, nil
 	}
-	proposal, err := derive.Derive(e.Chart, derive.Options{})
+	proposal, err := derive.Derive(e.Chart, derive.Options{
+		For: e.options.Installer.CheckedAs(), TakeJobs: e.options.TakeJobs, LeaveJobs: e.options.LeaveJobs,
+	})
 	if err != nil {
 		return "", nil, err
 	}

@@ -48,7 +48,7 @@ func (e *editor) hold(j *job) {
 		if j.holdKey = h.Key; h.Key == "" {
 			j.holdKey = e.deriveKey(j, held)
 		}
-		if len(held) == 0 {
+		if held = append(held, e.laterHooks()...); len(held) == 0 {
 			e.warn(problem.Invalid(h.Ref().String(), "no workload in the manifests has a database input, so none is held").
 				Fix("list them under workloads"))
 		}
@@ -96,6 +96,10 @@ func (e *editor) deriveKey(j *job, held []*model.Object) string {
 				inputs.Sources = append(inputs.Sources, c.Image)
 			}
 		}
+	}
+	for _, o := range kit.Filter(e.sources(isEarly), (*model.Object).IsJob) {
+		pod, _ := json.Marshal(o.Pod.Spec) // plain data
+		inputs.Sources = append(inputs.Sources, digest(pod))
 	}
 	slices.Sort(inputs.Sources)
 	inputs.Sources = slices.Compact(inputs.Sources)

@@ -32,10 +32,12 @@ type editor struct {
 	*model.Chart
 	input
 	Result
-	options  Options
-	config   *config.Config
-	removed  map[*model.Object]bool
-	edited   map[*model.Object]*yaml.Node
+	options Options
+	config  *config.Config
+	removed map[*model.Object]bool
+	edited  map[*model.Object]*yaml.Node
+	// twins follow their objects in the output: the hook that is left of a Job which became a task.
+	twins    map[*model.Object]*yaml.Node
 	refusals []error
 	// reissued maps each Secret whose maker was removed to that maker.
 	reissued map[ref.Ref]*model.Object
@@ -53,6 +55,7 @@ func Inject(documents []manifest.Document, options Options) (*Result, error) {
 	e := &editor{
 		Chart: model.Rendered(in.objects, cmp.Or(options.Namespace, in.earlier.namespace)), input: in, options: options,
 		removed: map[*model.Object]bool{}, edited: map[*model.Object]*yaml.Node{}, reissued: map[ref.Ref]*model.Object{},
+		twins: map[*model.Object]*yaml.Node{},
 	}
 	j := &job{image: options.Image}
 	if j.overrides, err = options.over(in.earlier.overrides); err == nil {
@@ -88,6 +91,10 @@ func (e *editor) rewrite(documents []manifest.Document, j *job) error {
 	e.removeCertgen()
 	e.removeKeys()
 	e.removeBundles()
+	e.refuseSecondWriters()
+	if err := e.convertJobs(j); err != nil {
+		return err
+	}
 	e.warnOfHooks()
 	if err := e.fit(j); err != nil {
 		return err

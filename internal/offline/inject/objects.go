@@ -2,6 +2,7 @@ package inject
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
@@ -56,11 +57,8 @@ func (e *editor) add(j *job, others []byte) ([]byte, error) {
 		return nil, err
 	}
 	annotations := map[string]string{injectedAnnotation: "true"}
-	// In another wave than its workloads, the Job would wait for them or they for it.
-	for _, o := range e.workloads(func(config.Workload, *model.Object) bool { return true }) {
-		if wave := o.Annotations[model.ArgoWave]; wave != "" {
-			annotations[model.ArgoWave] = wave
-		}
+	if wave := e.wave(); wave != "" {
+		annotations[model.ArgoWave] = wave
 	}
 	var pieces []piece
 	for _, o := range objects {
@@ -78,6 +76,14 @@ func (e *editor) add(j *job, others []byte) ([]byte, error) {
 		pieces, e.Changes = append(pieces, piece{text: text}), append(e.Changes, Change{o.Kind + "/" + meta.Name, "added", ""})
 	}
 	return join(pieces), nil
+}
+
+// wave is the Argo CD wave of the config's workloads. In another, the Job would wait for them or they for it.
+func (e *editor) wave() (wave string) {
+	for _, o := range e.workloads(func(config.Workload, *model.Object) bool { return true }) {
+		wave = cmp.Or(o.Annotations[model.ArgoWave], wave)
+	}
+	return wave
 }
 
 func (o object) group() string {

@@ -23,8 +23,8 @@ const (
 	Kubectl Installer = "kubectl"
 )
 
-// checkedAs returns the installers that lint should check for. With none, it goes by the manifests.
-func (i Installer) checkedAs() []timeline.Installer {
+// CheckedAs returns the installers that lint should check for. With none, it goes by the manifests.
+func (i Installer) CheckedAs() []timeline.Installer {
 	switch i {
 	case "":
 		return nil
@@ -53,6 +53,8 @@ type Options struct {
 	RotationOff bool
 	// AllowRemoval has the objects, as Kind/name, of which no live release would lose a value.
 	AllowRemoval []string
+	// TakeJobs and LeaveJobs name the Jobs that a derived config makes tasks of, or does not, whatever lint finds.
+	TakeJobs, LeaveJobs []string
 
 	// The rest are short for some of the values. Renewal is a cron schedule, or ExternalRenewal.
 	HoldImage, Renewal                   string
@@ -67,6 +69,9 @@ func (o Options) Check() error {
 		return problem.Invalid("", "no image").Fix("name the one that you pushed, with --image REGISTRY/slipway:TAG")
 	case strings.ContainsAny(o.Image+o.HoldImage+o.MigrationsImage, " \t\r\n"):
 		return problem.Invalid("", "an image's name holds a space").Fix("write it as REGISTRY/NAME:TAG")
+	case o.Config != nil && len(o.TakeJobs)+len(o.LeaveJobs) > 0:
+		return problem.Invalid("", "--take-job and --leave-job are for a derived config, and -f names another").
+			Fix("give the config a task whose template is the Job's name, or leave that task out")
 	case o.MigrationsConfigMap != "" && o.MigrationsImage != "":
 		return problem.Invalid("", "--migrations-configmap and --migrations-image are both mounted at /migrations").Fix("keep one")
 	case o.Renewal != ExternalRenewal && !isSchedule(o.Renewal):

@@ -81,21 +81,23 @@ func (e *editor) piecesOf(document manifest.Document, kept []*model.Object) ([]p
 		if node == nil {
 			node = yamldoc.Copy(o.Node)
 		}
-		text, err := yamldoc.Encode(node)
-		if err != nil {
-			return nil, problem.Invalid(o.String(), "it cannot be written as YAML: %w", err)
+		for _, node := range kit.Filter([]*yaml.Node{node, e.twins[o]}, func(n *yaml.Node) bool { return n != nil }) {
+			text, err := yamldoc.Encode(node)
+			if err != nil {
+				return nil, problem.Invalid(o.String(), "it cannot be written as YAML: %w", err)
+			}
+			if o.Source.Template != "" {
+				text = append([]byte("# Source: "+o.Source.Template+"\n"), text...)
+			}
+			pieces = append(pieces, piece{text, []*model.Object{o}})
 		}
-		if o.Source.Template != "" {
-			text = append([]byte("# Source: "+o.Source.Template+"\n"), text...)
-		}
-		pieces = append(pieces, piece{text, []*model.Object{o}})
 	}
 	return pieces, nil
 }
 
 // passThrough leaves the manifests as they are. Several files become one stream.
 func (e *editor) passThrough(documents []manifest.Document) error {
-	for _, finding := range lint.Check(e.objects, lint.Options{For: e.options.Installer.checkedAs(), Namespace: e.options.Namespace}) {
+	for _, finding := range lint.Check(e.objects, lint.Options{For: e.options.Installer.CheckedAs(), Namespace: e.options.Namespace}) {
 		if finding.Severity == lint.Error {
 			e.warn(asProblem(finding))
 		}

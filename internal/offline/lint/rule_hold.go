@@ -60,7 +60,7 @@ func wronglyHeld(chart *model.Chart, job *model.SlipwayJob) []verdict {
 	var free []*model.Object
 	heldImages := map[string]bool{}
 	for _, entry := range job.Config.Workloads {
-		unrelated := entry.Databases != nil && len(entry.Databases) == 0 || len(job.Config.Databases) == 0
+		unrelated := !entry.Held && (entry.Databases != nil && len(entry.Databases) == 0 || len(job.Config.Databases) == 0)
 		for _, o := range chart.Entries(entry, job.Home) {
 			h, held := chart.HoldOf(o)
 			waitedFor := slices.ContainsFunc(job.Config.WaitFor, func(wait config.Wait) bool { return o.Named(job.Resolve(wait.Ref())) })

@@ -42,7 +42,9 @@ func jobImmutable(t *timeline.Timeline) []verdict {
 }
 
 func ordinaryJobs(t *timeline.Timeline) []*model.Object {
-	return kit.Filter(t.Objects, func(o *model.Object) bool { return o.IsJob() && !t.IsHook(o) && !o.NameIsGenerated })
+	return kit.Filter(t.Objects, func(o *model.Object) bool {
+		return o.IsJob() && !o.IsTemplate() && !t.IsHook(o) && !o.NameIsGenerated
+	})
 }
 
 func fluxForces(t *timeline.Timeline, o *model.Object) bool {

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"path"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
+	"github.com/slipway-k8s/slipway/internal/config"
 	"github.com/slipway-k8s/slipway/internal/offline/kit"
 	"github.com/slipway-k8s/slipway/internal/yamldoc"
 )
@@ -84,6 +86,14 @@ func (o *Object) decodeBuiltIn(node *yaml.Node) {
 	case "batch/Job":
 		o.Job = new(spec[batchv1.JobSpec](node))
 		o.Pod = newPod(&o.Job.Template, nil)
+	case "/PodTemplate":
+		// Only a task's is ever run, and then as a Job.
+		if _, isTasks := o.Annotations[config.ReleaseAnnotation]; isTasks {
+			o.Job = &batchv1.JobSpec{}
+			_ = json.Unmarshal([]byte(o.Annotations[config.JobSpecAnnotation]), o.Job) // the run refuses a bad one
+			o.Job.Template, o.Job.TTLSecondsAfterFinished = yamldoc.Decode[corev1.PodTemplate](node).Template, nil
+			o.Pod = newPod(&o.Job.Template, nil)
+		}
 	case "/Service":
 		o.Service, o.Issues = new(spec[corev1.ServiceSpec](node)), o.Annotations["service.beta.openshift.io/serving-cert-secret-name"]
 	case "networking.k8s.io/NetworkPolicy":

@@ -71,6 +71,9 @@ func (j *SlipwayJob) Prerequisites() []Mention {
 		if task.From != nil {
 			all = append(all, j.mention("from", task.From.Target)...)
 		}
+		if j.Mode == "sync" {
+			all = append(all, j.mention("template", config.Target{Object: task.TemplateRef()})...)
+		}
 	}
 	return all
 }
@@ -115,7 +118,7 @@ func (j *SlipwayJob) targets() []Mention {
 // OwnParts lists the objects that a config takes to be parts of the application.
 func (j *SlipwayJob) OwnParts() []Mention {
 	parts := kit.Filter(j.Awaited(), func(m Mention) bool {
-		return !m.foreign && slices.Contains([]string{"workloads", "caBundles", "from"}, m.Section)
+		return !m.foreign && slices.Contains([]string{"workloads", "caBundles", "from", "template"}, m.Section)
 	})
 	if j.Mode != "sync" {
 		return parts

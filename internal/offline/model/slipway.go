@@ -80,7 +80,8 @@ func newSlipwayJob(o *Object, source file, flags []string, variable func(string)
 
 // indexSlipway files a Job under what it makes and what it waits for.
 func (ch *Chart) indexSlipway(job *SlipwayJob) {
-	ch.HasSlipway, job.Release.SlipwayMigrates = true, job.Release.SlipwayMigrates || len(job.Config.Databases) > 0
+	runsJobs := slices.ContainsFunc(job.Config.Tasks, func(t config.Task) bool { return t.Template != "" })
+	ch.HasSlipway, job.Release.SlipwayMigrates = true, job.Release.SlipwayMigrates || len(job.Config.Databases) > 0 || runsJobs
 	ch.HasBadConfig = ch.HasBadConfig || job.Mistakes != nil
 	for _, f := range job.Fills() {
 		ch.fillers.Add(f.Secret.Name, f.Secret.Namespace, job.Object)

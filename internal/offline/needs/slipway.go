@@ -20,7 +20,7 @@ func (g *Graph) slipwayNeeds(job *model.SlipwayJob) {
 	for _, m := range kit.Filter(job.Awaited(), func(m model.Mention) bool { return !made[m.Ref] }) {
 		n := Need{Kind: awaited, What: fmt.Sprintf("waits in %s mode for %s, under %s", job.Mode, m.Ref.In(""), m.Section), Blocks: Ready,
 			Patient: true, Section: m.Section}
-		if slices.Contains([]string{"waitFor", "objects", "connection", "from"}, m.Section) {
+		if slices.Contains([]string{"waitFor", "objects", "connection", "from", "template"}, m.Section) {
 			n.Blocks = migrated
 		}
 		switch {
@@ -49,6 +49,13 @@ func (g *Graph) slipwayNeeds(job *model.SlipwayJob) {
 	}
 	for _, task := range job.Config.Tasks {
 		g.needHosts(job, "tasks", "has a task that appears to call", true, guess.Read(strings.Join(task.Run, " "), g.chart.IsWanted).Hosts)
+		if task.Template != "" && task.Phase == config.Before && job.Mode == "sync" {
+			template := g.chart.Matches(job, model.Mention{Ref: job.Resolve(task.TemplateRef())})
+			g.add(job.Object, Need{
+				Kind: awaited, What: "runs the task " + task.Name + " before it opens the hold", From: supplyOf(Ready, template),
+				Blocks: migrated, Patient: true, Section: "template",
+			})
+		}
 	}
 	if job.Config.Hold != nil && job.Mode == "sync" {
 		g.admissionNeeds(job)
