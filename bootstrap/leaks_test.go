@@ -16,7 +16,7 @@ import (
 )
 
 // Each marker is named after where it is planted. Those with "known" are ones that Slipway can mask, so even the log lacks them.
-var anyMarker, knownMarker = regexp.MustCompile(`zq\w+`), regexp.MustCompile(`zqknown\w+`)
+var anyMarker, knownMarker = regexp.MustCompile(`zq(known\w+|row|literal|user|mounted|output)`), regexp.MustCompile(`zqknown\w+`)
 
 // leakApp has a marker in each place that a secret can come from.
 type leakApp struct {

@@ -57,9 +57,11 @@ func TestReportHoldsTheLastOutcomeAndItsCause(t *testing.T) {
 	const cause = `2_bad.sql:2 (SELECT ?::int): SQLSTATE 22P02 InvalidTextRepresentation`
 	a.status("report").exits(1, "error in sync: database/main: "+cause, "2 of 2 pods serving", "version 1")
 	events, messages := a.events()
+	// Whether the install replaced a held pod depends on whether that had a node yet.
+	events = slices.DeleteFunc(events, func(event string) bool { return event == "ConfigMap/report Deleted" })
 	want := []string{
-		"ConfigMap/report Created", "ConfigMap/report Migrated", "ConfigMap/report Restarted",
-		"ConfigMap/report SlipwayFailed", "Deployment/shop SlipwayFailed", "Job/sync SlipwayFailed",
+		"ConfigMap/report Created", "ConfigMap/report Migrated", "ConfigMap/report SlipwayFailed",
+		"ConfigMap/report Updated", "Deployment/shop SlipwayFailed", "Job/sync SlipwayFailed",
 	}
 	if !slices.Equal(events, want) || !strings.Contains(messages, cause) {
 		t.Errorf("the Events are %q:\n%s", events, messages)

@@ -24,7 +24,8 @@ import (
 //	CABundles     where it is published
 //	WaitFor       objects that must be ready before the databases
 //	Databases     SQL files or commands, migrated in order
-//	Tasks         commands and Jobs that run after the databases
+//	Tasks         commands and Jobs that run at a set point of a release
+//	TaskRecord    where it is noted which tasks have run
 //	Objects       objects that follow their manifests
 //	Workloads     what restarts when its certificates or schema change
 //	Hold          what keeps new pods from starting too early

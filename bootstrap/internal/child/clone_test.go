@@ -169,7 +169,8 @@ env:
 		"db":  {"uri": []byte("postgres://u:a%2Fb@h"), "unused": []byte("harmless")},
 	}
 	got := secretsOf(container, func(name string) map[string][]byte { return secrets[name] })
-	expect(t, slices.DeleteFunc(got, func(s string) bool { return s == "" }), `[from-envFrom, "postgres://u:a%2Fb@h", a%2Fb, a/b, literal-token]`)
+	got = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(got))), func(s string) bool { return s == "" })
+	expect(t, got, `[a%2Fb, a/b, from-envFrom, literal-token, "postgres://u:a%2Fb@h"]`)
 }
 
 // A run must recognise the child of another release, so all of this is fixed.
@@ -186,7 +187,7 @@ spec:
   backoffLimit: 0
   template:
     metadata: {labels: {slipway/child: kong-slipway-main}, annotations: {kubectl.kubernetes.io/default-container: app}}
-    spec: {containers: [{name: app, image: "app:1", command: [up, $$(HOME)]}]}
+    spec: {containers: [{name: app, image: "app:1", command: [up, $$(HOME)], terminationMessagePolicy: File}]}
 `)
 	if got, want := config.JoinName(strings.Repeat("a", 53), "slipway", "main"), strings.Repeat("a", 53)+"-d86b92ab"; got != want {
 		t.Errorf("got %s, want %s", got, want)

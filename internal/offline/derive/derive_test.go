@@ -204,12 +204,7 @@ func TestWhatCannotBeDerivedIsNamedAndLeftAlone(t *testing.T) {
 }
 
 func TestSuggestionsAreCommentsThatValidateOnceUncommented(t *testing.T) {
-	job := func(name, args string) string {
-		return apps.Doc(`{apiVersion: batch/v1, kind: Job, metadata: {name: %s, namespace: prod},
-  spec: {template: {spec: {containers: [{name: main, image: "example.com/shop:1", args: %s}]}}}}`, name, args)
-	}
-	p := mustDerive(t, shop+apps.SelfSigned()+asking+apps.Cart("")+job("first", "[shop, migrate, bootstrap]")+
-		job("migrations", `[shop, up, "postgres://shop:hunter2@db/shop", "--password=hunter2", "a\n#b: ["]`))
+	p := mustDerive(t, shop+apps.SelfSigned()+asking+apps.Cart(""))
 	parse := func(text string) *config.Config {
 		cfg, err := config.Parse("config", []byte(text))
 		if err != nil {
@@ -217,16 +212,22 @@ func TestSuggestionsAreCommentsThatValidateOnceUncommented(t *testing.T) {
 		}
 		return cfg
 	}
-	if cfg := parse(string(p.Config)); len(cfg.Databases)+len(cfg.Objects) > 0 || len(p.Gaps) != 1 {
+	if cfg := parse(string(p.Config)); len(cfg.Objects) > 0 || len(p.Gaps) != 1 {
 		t.Fatalf("want a gap and only comments:\n%s", p.Config)
 	}
-	cfg := parse(regexp.MustCompile(`(?m)^# (objects:|hold:|databases:|  - |    )`).ReplaceAllString(string(p.Config), "$1"))
-	want := []string{"shop", "up", "postgres://shop:***@db/shop", "--password=***", "a\n#b: ["}
-	if diff := cmp.Diff(want, cfg.Databases[0].Commands.Upgrade); diff != "" || cfg.Databases[0].Commands.From.Object.Name != "shop" || cfg.Hold == nil {
-		t.Errorf("%s\n%s", diff, p.Config)
-	}
+	cfg := parse(regexp.MustCompile(`(?m)^# (objects:|  - |    )`).ReplaceAllString(string(p.Config), "$1"))
 	if got := cfg.Objects[0].Ref().String(); got != "carts.shop.example/first" {
 		t.Errorf("the suggested object is %s", got)
+	}
+}
+
+func TestNothingOfAJobsCommandIsPrinted(t *testing.T) {
+	for hook, isTask := range map[string]bool{"": true, "argocd.argoproj.io/hook: Sync": false} {
+		p := mustDerive(t, shop+apps.Doc(`{apiVersion: batch/v1, kind: Job, metadata: {name: migrations, namespace: prod, annotations: {%s}},
+  spec: {template: {spec: {containers: [{name: main, image: "example.com/shop:1", args: [migrate, "postgres://u:hunter2@db/shop"]}]}}}}`, hook))
+		if text := fmt.Sprintf("%s%s%v", p.Config, p.Values, p.Gaps); strings.Contains(text, "hunter2") || strings.Contains(text, "tasks:") != isTask {
+			t.Errorf("with %q, got:\n%s", hook, text)
+		}
 	}
 }
 

@@ -49,7 +49,6 @@ type draft struct {
 	bundles      []bundle
 	workloads    []*workload
 	seeds        []seed
-	migrations   []migration
 	tasks        []*task
 	holds        bool
 	switches     []string
@@ -91,10 +90,9 @@ func Derive(chart *model.Chart, options Options) (*Proposal, error) {
 	d.findBlockers()
 	d.findSeeds()
 	d.findTasks()
-	d.findMigrations()
 	if len(d.certificates)+len(d.tasks)+len(d.gaps) == 0 {
-		d.leave("", "the manifests have no webhook, conversion CRD, APIService, Certificate or certgen Job to follow",
-			"render the chart with its webhooks on and with --include-crds, or write the config by hand")
+		d.leave("", "the manifests have no webhook, conversion CRD, APIService or Certificate to follow, and no Job that runs at the wrong time",
+			"render the chart with its webhooks on and with --include-crds, name a Job with --take-job, or write the config by hand")
 	}
 	return d.proposal()
 }

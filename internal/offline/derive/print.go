@@ -45,7 +45,6 @@ func (d *draft) print(p *page) error {
 	p.notes("Not derived:", gaps)
 	p.notes("To switch off. A render does not show which of the chart's values does that:", d.switches)
 	if len(d.certificates)+len(d.tasks) == 0 {
-		d.printMigrations(p)
 		return nil
 	}
 	var workloads []ref.Ref
@@ -87,7 +86,6 @@ func (d *draft) print(p *page) error {
 	if err := d.printSeeds(p); err != nil {
 		return err
 	}
-	d.printMigrations(p)
 	p.blank()
 	p.line("report: {configMap: %s-report, events: true}", name)
 	return nil
@@ -191,41 +189,5 @@ func (d *draft) printSeed(p *page, s seed) {
 	p.indented("    ", func() {
 		p.field("namespace", d.short(s.Object.Ref()).Namespace)
 		p.list("bypassWebhooks", guards)
-	})
-}
-
-func (d *draft) printMigrations(p *page) {
-	if len(d.migrations) == 0 {
-		return
-	}
-	var jobs []string
-	for _, m := range d.migrations {
-		for _, job := range m.jobs {
-			jobs = append(jobs, job.String())
-		}
-	}
-	p.blank()
-	p.comment("A suggestion, to replace " + strings.Join(jobs, ", ") + ". Switch those off, list the workload under workloads, and " +
-		"check the commands. Without a status command, upgrade runs every time and init cannot be used.")
-	p.indented("# ", func() {
-		if !d.holds {
-			p.line("hold: {configMap: %s-slipway-hold}", Name(d.Chart, nil))
-		}
-		p.line("databases:")
-		for i, m := range d.migrations {
-			p.line("  - name: db%d", i+1)
-			p.line("    commands:")
-			p.indented("      ", func() {
-				if m.from == nil {
-					p.line("from: Deployment/NAME  # no workload has the image of %s", p.text(m.jobs[0].String()))
-				} else {
-					p.line("from: {ref: %s, container: %s}", p.text(m.from.String()), p.text(m.container))
-				}
-				commands := m.commands()
-				p.indented("# ", func() { p.list("init", commands["init"]) })
-				p.list("upgrade", commands["upgrade"])
-				p.list("finish", commands["finish"])
-			})
-		}
 	})
 }

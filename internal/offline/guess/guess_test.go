@@ -2,7 +2,6 @@ package guess
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -74,29 +73,6 @@ func TestNames(t *testing.T) {
 	for name, want := range map[string]bool{"shop-postgresql": true, "db": true, "feedback": false} {
 		if IsDatabaseName(name) != want {
 			t.Errorf("%s: want a database: %t", name, want)
-		}
-	}
-}
-
-func TestWithoutPasswords(t *testing.T) {
-	for _, argv := range [][]string{
-		{"postgres://u:hunter2@db/x"}, {"-database", "u:hunter2@tcp(db)/x"}, {"--password=hunter2"}, {"--password", "hunter2"},
-		{"--db-pass", "hunter2 x"}, {"mysql", "-phunter2"}, {"sqlcmd", "-P", "hunter2"}, {"redis-cli", "-a", "hunter2"},
-		{"-Dflyway.password=hunter2"}, {"--token=hunter2"}, {"Server=db;Pwd=hunter2;"}, {"host=db password='x hunter2'"},
-		{"sh", "-c", "MYSQL_PWD=hunter2 mysql"}, {"sh", "-c", `migrate --password "x hunter2"`}, {`{"password":"hunter2"}`},
-		{`{"password": "hunter2"}`}, {"-c", "ALTER USER u PASSWORD 'hunter2'"}, {"--url=postgres://u:a@hunter2@db/x"},
-		{"--set=db.password=hunter2"},
-	} {
-		if got := WithoutPasswords(argv); strings.Contains(fmt.Sprint(got), "hunter2") {
-			t.Errorf("got %q", got)
-		}
-	}
-	for _, argv := range [][]string{
-		{"kong", "migrations", "up"}, {"--password=$(PASSWORD)", "--password-file", "/a"}, {"sh", "-c", "migrate --password $PW up"},
-		{"migrate", "-path", "/migrations"},
-	} {
-		if got := WithoutPasswords(argv); !slices.Equal(got, argv) {
-			t.Errorf("got %q, want %q", got, argv)
 		}
 	}
 }

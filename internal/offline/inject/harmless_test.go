@@ -29,7 +29,8 @@ func TestWithNothingCertainToDoTheInputIsTheOutput(t *testing.T) {
 		"the manifests do not show what fills that":                         fixture(t, "cluster-scoped-rule"),
 		"the manifests have no webhook": "\ufeff# no namespace\r\n{apiVersion: v1, kind: " +
 			"ConfigMap, metadata: {name: a}}",
-		"(job-immutable)": apps.Doc(`{apiVersion: batch/v1, kind: Job, metadata: {name: a}}`),
+		"(needs-later-object)": apps.Doc(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: a}}`) +
+			apps.Doc(`{apiVersion: v1, kind: Pod, metadata: {name: a, annotations: {helm.sh/hook: pre-install}}, spec: {serviceAccountName: a}}`),
 		"already hold Slipway's chart": strings.ReplaceAll(string(inject(t, kubebuilder,
 			Options{}).Manifests), injectedAnnotation, "a"),
 	} {

@@ -93,9 +93,9 @@ func TestInjectAndTheChartGiveTheSamePodAndRBAC(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			injected := inject(t, apps.Doc("{apiVersion: v1, kind: Namespace, metadata: {name: unrelated}}"), options)
+			injected := inject(t, templatesOf(t, options.Config), options)
 			want, got := parse(t, digests.ReplaceAllString(rendered, "DIGEST")), parse(t, digests.ReplaceAllString(string(injected.Manifests), "DIGEST"))
-			delete(got, "Namespace//unrelated")
+			maps.DeleteFunc(got, func(_ string, o *testenv.Object) bool { return o.GetAnnotations()[injectedAnnotation] == "" })
 			for _, all := range []objects{want, got} {
 				for _, o := range all {
 					asCompared(t, o)
@@ -106,6 +106,21 @@ func TestInjectAndTheChartGiveTheSamePodAndRBAC(t *testing.T) {
 			}
 		})
 	}
+}
+
+// templatesOf returns manifests with nothing but the PodTemplates that a config's tasks name.
+func templatesOf(t *testing.T, text []byte) string {
+	cfg, err := config.Parse(configKey, text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	manifests := apps.Doc("{apiVersion: v1, kind: Namespace, metadata: {name: unrelated}}")
+	for _, task := range cfg.Tasks {
+		if task.Template != "" {
+			manifests += apps.Doc("{apiVersion: v1, kind: PodTemplate, metadata: {name: %s}}", task.Template)
+		}
+	}
+	return manifests
 }
 
 // asCompared leaves out what is meant to differ: how the Job is named and replaced, and who manages the objects.
@@ -123,6 +138,9 @@ func asCompared(t *testing.T, o *testenv.Object) {
 		cfg, err := config.Parse(configKey, []byte(o.Object["data"].(map[string]any)[configKey].(string)))
 		if err != nil {
 			t.Fatal(err)
+		}
+		if cfg.TaskRecord != nil {
+			cfg.TaskRecord.Release = "" // inject derives it
 		}
 		o.Object["data"] = *cfg
 	}
@@ -230,7 +248,7 @@ func TestInjectingTwiceEqualsOnceAndLintFindsNothingNew(t *testing.T) {
 	for seed := range uint64(100) {
 		manifests := randomApp(seed)
 		options := Options{AllowRemoval: []string{"Secret/shop-tls", "Secret/root"}}
-		if result := inject(t, manifests, options); len(result.Changes) == 0 {
+		if result := inject(t, manifests, options); !strings.Contains(string(result.Manifests), "certificates:") {
 			options.Config = guessedConfig(t, manifests)
 		}
 		if options.Config != nil && !strings.Contains(string(options.Config), "certificates:") {

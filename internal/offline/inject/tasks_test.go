@@ -109,10 +109,10 @@ func TestBrokenJobsBecomeTasks(t *testing.T) {
 	}
 }
 
-// injectFor leaves out the second injection for Helm, whose Job has a new name each time.
+// injectFor leaves out the second injection for Helm, whose Job has a new name each time, and where no output keeps the flags.
 func injectFor(t *testing.T, manifests string, options Options) *Result {
 	t.Helper()
-	if options.Installer != Helm {
+	if options.Installer != Helm && options.LeaveJobs == nil {
 		return inject(t, manifests, options)
 	}
 	result, err := try(manifests, options)

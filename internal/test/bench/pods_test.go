@@ -45,7 +45,7 @@ func stuckRollout(t testing.TB, binary string, pods, variables int) (mib float64
 	check(t, err)
 	cmd := exec.Command(wrapper, binary, "run", "-f", "-", "--timeout", "3m", "--kubeconfig", ns.Admin().Kubeconfig)
 	var output testenv.Buffer
-	cmd.Stdin, cmd.Stdout = strings.NewReader("{apiVersion: slipway/v1, workloads: [Deployment/shop]}"), &output
+	cmd.Stdin, cmd.Stdout = strings.NewReader("{apiVersion: slipway/v1, workloads: [Deployment/shop], verify: {mode: required}}"), &output
 	run, err := testenv.Start(cmd)
 	check(t, err)
 	defer run.Stop()

@@ -6,7 +6,6 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/slipway-k8s/slipway/internal/offline/guess"
 	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/ref"
@@ -47,57 +46,6 @@ func (d *draft) findSeeds() {
 				"apply it later or, if the operator needs it in order to start, list it under objects as init suggests")
 		}
 	}
-}
-
-// migration is the Jobs that appear to migrate one workload's database.
-type migration struct {
-	// from has the Jobs' image. It is nil if no workload does.
-	from      *model.Object
-	container string
-	jobs      []*model.Object
-}
-
-func (d *draft) findMigrations() {
-	for _, job := range d.OfResource("batch", "jobs", "") {
-		migrator, migrates := job.Migrator()
-		if !migrates || slices.ContainsFunc(d.tasks, func(t *task) bool { return t.job == job }) {
-			continue
-		}
-		var m migration
-		for _, o := range d.Objects {
-			for i := 0; o.IsWorkload() && m.from == nil && i < len(o.Pod.Spec.Containers); i++ {
-				if c := o.Pod.Spec.Containers[i]; c.Image == migrator.Image {
-					m.from, m.container = o, c.Name
-				}
-			}
-		}
-		i := slices.IndexFunc(d.migrations, func(other migration) bool { return m.from != nil && other.from == m.from })
-		if i < 0 {
-			i, d.migrations = len(d.migrations), append(d.migrations, m)
-		}
-		d.migrations[i].jobs = append(d.migrations[i].jobs, job)
-	}
-}
-
-// commands sorts the Jobs' commands into the config's keys, by their words.
-func (m migration) commands() map[string][]string {
-	commands := map[string][]string{}
-	for _, job := range m.jobs {
-		argv, key := commandOf(job), "upgrade"
-		if text := strings.Join(argv, " "); len(m.jobs) > 1 && guess.Says(text, "bootstrap", "init") {
-			key = "init"
-		} else if len(m.jobs) > 1 && guess.Says(text, "finish") {
-			key = "finish"
-		}
-		commands[key] = argv
-	}
-	return commands
-}
-
-// commandOf returns the command of a migration without its passwords, since a config gets committed.
-func commandOf(job *model.Object) []string {
-	migrator, _ := job.Migrator()
-	return guess.WithoutPasswords(guess.Argv(migrator.Container))
 }
 
 // Body returns an object as an entry of objects holds it: in YAML that every version reads
