@@ -49,10 +49,10 @@ e2e: ## Run the end-to-end tests on a real node (Linux, root)
 	@hack/tools.sh e2e
 	cd e2e && $(TEST) -p=1 -timeout=25m ./...
 
-# What only confirms a settled fact is left out of .ci/run. Run it after a change to lint's rules or to a tool's version.
-e2e-slow: ## Show on a real node that what lint calls an error fails (Linux, root)
+# What only confirms a settled fact is left out of .ci/run. Run it after a change to lint's rules, to inject or to a tool's version.
+e2e-slow: ## Run the slower end-to-end tests, such as the proofs of lint's rules (Linux, root)
 	@hack/tools.sh e2e
-	cd e2e && $(TEST) -tags=slow -timeout=25m -run='^TestLint' .
+	cd e2e && $(TEST) -tags=slow -timeout=25m -run='^Test(Lint|Slow)' .
 
 e2e-old: ## Install the quickstart with the oldest tested Argo CD (Linux, root)
 	@hack/tools.sh e2e old

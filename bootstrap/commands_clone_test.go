@@ -171,5 +171,5 @@ func TestFailedCommandIsToldOfItsDroppedSidecars(t *testing.T) {
 	const hint = "name it in from.sidecars: [logs, sql-proxy]. Otherwise, "
 	a.start("run").says("status exited 1").interrupt(hint + "check that the database is up")
 	statusAnswers.Store(true)
-	a.start("run").exits(1, "upgrade exited 1", hint+"its output is above")
+	a.start("run").exits(1, "upgrade exited 1", hint+"its pod stays")
 }

@@ -67,7 +67,8 @@ func TestHAWebhookThatFillsItsOwnSecret(t *testing.T) {
 
 	var writes []string
 	for _, r := range app.Writes(time.Time{}) {
-		if strings.HasSuffix(r.User.Username, "-slipway") {
+		isReport := r.ObjectRef.Resource == "events" || strings.HasSuffix(r.ObjectRef.Name, "-report")
+		if strings.HasSuffix(r.User.Username, "-slipway") && !isReport {
 			writes = append(writes, r.Verb+" "+r.ObjectRef.Resource)
 		}
 	}

@@ -76,7 +76,7 @@ func TestHoldAddedToALiveReleaseThatMigratesItself(t *testing.T) {
 // failMigration applies a release with a mistake, and checks what a person then finds without reading a pod's log.
 func (s *store) failMigration() {
 	s.t.Helper()
-	const cause = `relation "itms" does not exist`
+	cause := map[string]string{"sql": "ALTER TABLE itms ADD COLUMN note text): SQLSTATE 42P01", "from": "upgrade exited 1"}[s.MigratedBy]
 	keys := s.openKeys()
 	s.addColumn("note")
 	s.Migrations[len(s.Migrations)-1] = "ALTER TABLE itms ADD COLUMN note text;"

@@ -99,14 +99,19 @@ func commitInjected(app *cluster.App, manifests string, flags ...string) {
 
 func throughArgoCD(app *cluster.App) deployer {
 	var argo *cluster.Argo
+	var last string
 	return func(manifests string) {
 		commitInjected(app, manifests, "--installer=argocd")
-		if argo == nil {
+		switch {
+		case argo == nil:
 			// Argo CD can call a new CRD Degraded for a moment, which its default retries get over.
 			argo = app.Argo("rendered", "spec: {syncPolicy: {retry: {limit: 5}}}")
-		} else {
+		case manifests == last:
+			argo.Sync()
+		default:
 			argo.Push()
 		}
+		last = manifests
 		argo.AwaitSuccess()
 	}
 }
@@ -156,8 +161,8 @@ func TestInjectedOperatorNeedsNoCertManagerAndNoConfig(t *testing.T) {
 			deploy(build())
 			checkCarts(t, app, "2")
 
-			if log := app.JobLog(); strings.Contains(log, "restarted") || strings.Contains(log, "updated") || !strings.Contains(log, "verified") {
-				t.Errorf("the upgrade's Job should only have verified:\n%s", log)
+			if log := app.JobLog(); strings.Contains(log, "restarted") || strings.Contains(log, "updated") || !strings.Contains(log, "unchanged") {
+				t.Errorf("the upgrade's Job should have changed nothing:\n%s", log)
 			}
 			var jobs batchv1.JobList
 			app.Check(app.Client.List(t.Context(), &jobs, client.InNamespace(app.Namespace)))

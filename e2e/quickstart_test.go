@@ -88,11 +88,11 @@ func upgradeAndRollBack(s shop, helm *cluster.Helm) {
 	s.checkRestarts(1, "a new migration", upgrade)
 	s.checkSchema("2")
 
-	// Helm puts back the earlier key, which is still open.
-	s.checkRestarts(1, "a rollback", func() { s.checkRunOnlyReads("a rollback", func() { helm.Rollback("2") }) })
+	// Helm puts back the earlier key, which is still open. The run closes the later one.
+	s.checkRestarts(1, "a rollback", func() { s.checkRunOnlyMovesKeys("a rollback", func() { helm.Rollback("2") }) })
 	checkJobSaid(s.t, s.App, "warning: database/main")
 	s.checkSchema("2")
-	s.checkRestarts(1, "rolling forward", func() { s.checkRunOnlyReads("rolling forward", upgrade) })
+	s.checkRestarts(1, "rolling forward", func() { s.checkRunOnlyMovesKeys("rolling forward", upgrade) })
 
 	for _, file := range []string{"values.yaml", "templates/service.yaml", "templates/webhook.yaml"} {
 		s.Edit(shopChart+"/"+file, "shop-webhook", "shop-admission")

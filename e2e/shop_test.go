@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -107,14 +108,21 @@ func (s shop) checkRunsAndWritesNothing(what string, action func()) {
 	s.checkRunOnlyReads(what, func() { s.checkNoRollout(what, action) })
 }
 
-func (s shop) checkRunOnlyReads(what string, action func()) {
+func (s shop) checkRunOnlyMovesKeys(what string, action func()) {
+	s.t.Helper()
+	s.checkRunOnlyReads(what, action, "configmaps", "events", "pods")
+}
+
+// checkRunOnlyReads lets the run write the resources that are excepted.
+func (s shop) checkRunOnlyReads(what string, action func(), except ...string) {
 	s.t.Helper()
 	since, statements := time.Now(), len(s.db.Writes())
 	action()
 	if len(s.Requests(since)) == 0 {
 		s.t.Fatalf("%s did not rerun the Job", what)
 	}
-	if api, sql := s.Writes(since), s.db.Writes()[statements:]; len(api)+len(sql) > 0 {
+	api := slices.DeleteFunc(s.Writes(since), func(r cluster.Request) bool { return slices.Contains(except, r.ObjectRef.Resource) })
+	if sql := s.db.Writes()[statements:]; len(api)+len(sql) > 0 {
 		s.t.Fatalf("%s wrote %v to the API server and %q to the database", what, api, sql)
 	}
 }

@@ -84,6 +84,9 @@ func slipwayWith(ctx context.Context, d db, dir string, options migrate.Options,
 	}.Migrate(ctx, source)
 }
 
+// checksumSuffix ends the name of the one table that Slipway adds.
+const checksumSuffix = "_slipway_files"
+
 // contents returns the schema, the history and the rows, without what differs between any two databases.
 func contents(t *testing.T, d db, tool string) string {
 	t.Helper()
@@ -97,7 +100,9 @@ func contents(t *testing.T, d db, tool string) string {
 		return text + dump(t, d)
 	}
 	for table := range strings.FieldsSeq(d.rows(t, "SHOW TABLES")) {
-		text += d.rows(t, "SHOW CREATE TABLE "+table)
+		if !strings.HasSuffix(table, checksumSuffix) {
+			text += d.rows(t, "SHOW CREATE TABLE "+table)
+		}
 	}
 	return text
 }

@@ -103,7 +103,7 @@ func migrateLock(open func(*testing.T, db) database.Driver) func(*testing.T, db)
 
 func dump(t *testing.T, d db) string {
 	t.Helper()
-	output, err := exec.Command(testenv.Tool(t, "pg_dump"), "--schema-only", d.url).Output()
+	output, err := exec.Command(testenv.Tool(t, "pg_dump"), "--schema-only", "--exclude-table=*"+checksumSuffix, d.url).Output()
 	must(t, err)
 	return regexp.MustCompile(`(?m)^\\(un)?restrict .*`).ReplaceAllString(string(output), "")
 }

@@ -114,7 +114,7 @@ func CheckResult(cmd Command, result Result) error {
 	}
 	failure := problem.Failed(cmd.Object, "%s %w", cmd.Step, result.Ending())
 	if result.Inspect != "" {
-		return failure.Fix("%s", result.Advise("its output is above, and its pod stays until the next run: "+result.Inspect))
+		return failure.Fix("%s", result.Advise("its pod stays until the next run: "+result.Inspect))
 	}
-	return failure.Fix("its output is above; correct the cause and run again")
+	return failure.Fix("correct what its output shows, and run again")
 }

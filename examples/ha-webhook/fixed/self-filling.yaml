@@ -14,5 +14,7 @@ slipway:
       - ref: Deployment/tenants-{{ .Release.Namespace }}
         secrets: [tenants-tls]
     verify:
+      # Without this, a run that issued nothing would leave the rollout to the installer.
+      mode: required
       targets:
         - ValidatingWebhookConfiguration/tenants-{{ .Release.Namespace }}
