@@ -64,7 +64,10 @@ linters:
         lower-steps:
           files: ["**/bootstrap/internal/{secrets,trust,rollout}/*.go", "!$test"]
           list-mode: lax
-          allow: [github.com/slipway-k8s/slipway/bootstrap/internal/step, github.com/slipway-k8s/slipway/bootstrap/internal/secrets]
+          allow:
+            - github.com/slipway-k8s/slipway/bootstrap/internal/step
+            - github.com/slipway-k8s/slipway/bootstrap/internal/secrets
+            - github.com/slipway-k8s/slipway/bootstrap/internal/keys
           deny:
             - {pkg: github.com/slipway-k8s/slipway/bootstrap, desc: a step is given the results of the others as arguments}
         upper-steps:

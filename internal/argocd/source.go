@@ -68,7 +68,9 @@ func (s *Source) take(p parameter) error {
 		"releaseName": &s.releaseName, "values": &s.values, "skipCrds": &s.skipCRDs,
 		"valueFiles": &s.valueFiles, "inject": &s.Inject, "set": &s.set, "setString": &s.setString,
 	}
-	object, form, isGiven := "parameter "+p.Name, "", false
+	object := "parameter " + p.Name
+	var form string
+	var isGiven bool
 	switch field := fields[p.Name].(type) {
 	case *string:
 		if form, isGiven = "string", p.String != nil; isGiven {

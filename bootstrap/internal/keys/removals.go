@@ -108,7 +108,7 @@ func (r Removal) breaks(key string, release Release) bool {
 func (b *Book) spare(key string) {
 	for i, r := range b.Removals {
 		if r.breaks(key, b.Releases[key]) {
-			b.Removals[i].Spares = append(r.Spares, key)
+			b.Removals[i].Spares = append(b.Removals[i].Spares, key)
 		}
 	}
 }

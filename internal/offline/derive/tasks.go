@@ -75,7 +75,7 @@ func (t takeover) take(job *model.Object, because string) bool {
 	if t.taken[job] != "" || slices.Contains(t.LeaveJobs, job.Name) {
 		return false
 	}
-	obstacle := ""
+	var obstacle string
 	switch {
 	case job.Namespace != t.Home:
 		obstacle = "it is not in the namespace of Slipway's Job"
