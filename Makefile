@@ -44,15 +44,18 @@ test-old: ## The same, on the oldest tested Kubernetes
 	@hack/tools.sh test old
 	SLIPWAY_VERSIONS=old $(TEST) ./...
 
+# What only confirms a settled fact is left to e2e-slow, which keeps .ci/run under half an hour:
+# long scenarios once more under another installer, and the files with the build tag slow.
+SETTLED := TestMiniflux|TestHoldAdded|TestUpgradeWithARotation|TestInitOrUpgrade$$/Helm|TestHoldFrom/(helm3|flux)|TestQuickstart/(helm3|prepare)
+
 # One package at a time: on a small machine, a build or a second API server starves the node.
 e2e: ## Run the end-to-end tests on a real node (Linux, root)
 	@hack/tools.sh e2e
-	cd e2e && $(TEST) -p=1 -timeout=25m ./...
+	cd e2e && $(TEST) -p=1 -timeout=25m -skip='$(SETTLED)' ./...
 
-# What only confirms a settled fact is left out of .ci/run. Run it after a change to lint's rules, to inject or to a tool's version.
-e2e-slow: ## Run the slower end-to-end tests, such as the proofs of lint's rules (Linux, root)
-	@hack/tools.sh e2e
-	cd e2e && $(TEST) -tags=slow -timeout=25m -run='^Test(Lint|Slow)' .
+e2e-slow: ## The same, with the slower ones, such as the proofs of lint's rules
+	@hack/tools.sh e2e miniflux
+	cd e2e && $(TEST) -p=1 -timeout=45m -tags=slow ./...
 
 e2e-old: ## Install the quickstart with the oldest tested Argo CD (Linux, root)
 	@hack/tools.sh e2e old
@@ -77,7 +80,7 @@ bench: build ## Measure Slipway beside goose and the kube-webhook-certgen at $CE
 	wait $$!; reaction=$$?; cat bin/reaction.txt; exit $$((others || reaction))
 	$(BENCH) -bench=. -benchtime=5x ./internal/offline/lint
 ifeq ($(shell uname -s):$(shell id -u),Linux:0)
-	@hack/tools.sh e2e
+	@hack/tools.sh e2e miniflux
 	cd e2e && $(BENCH) -bench=. .
 else
 	@echo "Installs and upgrades were not measured: they need Linux and root."

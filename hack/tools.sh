@@ -10,7 +10,8 @@ usage: hack/tools.sh GROUP...
   helm     Helm 3 and 4
   publish  helm, with crane
   test     demo and helm, with a scheduler, MySQL, MariaDB, PgBouncer, OpenSSL, Alembic and Django
-  e2e      test and publish, with CoreDNS, Argo CD, Flux's CLI, dbmate, miniflux and a node's Debian packages (needs root)
+  e2e      test and publish, with CoreDNS, Argo CD, Flux's CLI, dbmate and a node's Debian packages (needs root)
+  miniflux two releases of it, built from source
   lint     golangci-lint
   old      the oldest tested Kubernetes and Argo CD, in old/bin
 Programs go into \$SLIPWAY_TOOLS, by default .tools in the checkout.
@@ -210,9 +211,9 @@ group() {
       conda argocd-cli $ARGOCD argocd
       conda flux $FLUX flux
       dbmate_release
-      miniflux_releases
       system containerd runc containernetworking-plugins busybox-static iptables conntrack iproute2 redis-server buildah git openssl
       ;;
+    miniflux) miniflux_releases ;;
     lint) conda golangci-lint $GOLANGCI_LINT golangci-lint ;;
     old)
       bin=$tools/old/bin

@@ -13,7 +13,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/test/testenv"
 )
 
-// The StatefulSet's pod must be deleted in each release, and the Deployment's woken: its schema never changes.
+// The Deployment's pod must be woken in each release, and its schema never changes.
 const heldConfig = `
 apiVersion: slipway/v1
 timeout: 2m
@@ -78,6 +78,18 @@ func (a heldApp) version() (version int) {
 	return version
 }
 
+// hold applies a release of a workload, and waits for its new pod.
+func (a heldApp) hold(t *testing.T, kind, name string, release int, secondHold string) {
+	t.Helper()
+	a.Apply(fmt.Sprintf(heldWorkload, kind, name, release, secondHold))
+	testenv.Eventually(t, func() error {
+		if len(a.List("Pod", fmt.Sprintf("app=%s,release=v%d", name, release))) == 0 {
+			return errors.New("the new pod is not there yet")
+		}
+		return nil
+	})
+}
+
 // deploy runs a release with an additive and a contracting file, and one write spoilt.
 func (a heldApp) deploy(t *testing.T, target string, f fault) {
 	t.Helper()
@@ -86,13 +98,14 @@ func (a heldApp) deploy(t *testing.T, target string, f fault) {
 	a.write(t, "slipway.yaml", fmt.Sprintf(heldConfig, n))
 	a.write(t, fmt.Sprintf("migrations/%d_add.sql", 2*n-1), fmt.Sprintf("-- +goose Up\nCREATE TABLE t%d (id int);\n", n))
 	a.write(t, fmt.Sprintf("migrations/%d_drop.sql", 2*n), fmt.Sprintf("-- +goose Up\n-- slipway:finish\nDROP TABLE IF EXISTS t%d;\n", n-1))
-	a.Apply(fmt.Sprintf(heldWorkload, "StatefulSet", "store", n, "hold") + fmt.Sprintf(heldWorkload, "Deployment", "worker", n, "woken"))
-	testenv.Eventually(t, func() error {
-		if held := a.List("Pod", fmt.Sprint("release=v", n)); len(held) < 2 {
-			return errors.New("the new pods are not there yet")
-		}
-		return nil
-	})
+	if strings.HasPrefix(target, "DELETE pods") {
+		// A release that never ran leaves a held pod, which its StatefulSet does not replace.
+		a.hold(t, "StatefulSet", "store", 1000+n, "hold")
+		a.Apply(fmt.Sprintf(heldWorkload, "StatefulSet", "store", n, "hold"))
+	} else {
+		a.hold(t, "StatefulSet", "store", n, "hold")
+	}
+	a.hold(t, "Deployment", "worker", n, "woken")
 
 	a.aim(target, f)
 	code, output := a.run(t)
