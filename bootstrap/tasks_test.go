@@ -244,6 +244,22 @@ func TestReleaseThatServedBeforeItsTasksIsUpgraded(t *testing.T) {
 	a.did("up@v1, shop@v1, stopped shop@v0, finish@v1")
 }
 
+func TestReleaseThatHasJustLostItsOldPodIsUpgraded(t *testing.T) {
+	a := newTaskApp(t, "taskRecord: {configMap: tasks, release: v1}\nworkloads: [Deployment/shop]\n"+
+		"tasks: [{name: first, template: bootstrap, when: [install]}]")
+	a.installWithoutSlipway(false)
+	a.did("shop@v0 + up@v0")
+	a.Patch("Deployment/shop", `{"spec": {"strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}}}`)
+	a.set(&a.blocked, "shop")
+	a.install("v1")
+	a.applyTemplates()
+	a.did("shop@v1 + stopped shop@v0")
+
+	run := a.run("run").says("a ready pod would show that it was installed")
+	a.set(&a.blocked, "")
+	run.exits(0, "the application was there before its tasks", reported("task/first unchanged it runs only on install"))
+}
+
 func TestInstallThatHungWithoutSlipwayIsStillAnInstall(t *testing.T) {
 	a := newTaskApp(t, gatewayTasks)
 	a.installWithoutSlipway(true) // its pod waits for a key that never comes

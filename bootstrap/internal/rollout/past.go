@@ -16,6 +16,8 @@ type Past int
 const (
 	NeverServed Past = iota
 	MayHaveServed
+	// MaySoonServe is for a rollout that has stopped the old pods before a new one is ready.
+	MaySoonServe
 	Served
 )
 
@@ -31,7 +33,7 @@ func PastBefore(ctx context.Context, env step.Env, moment time.Time) (past Past,
 		if err != nil {
 			return past, name, err
 		}
-		if own := w.past(pods, moment); own > past {
+		if own := w.past(pods, moment, time.Now()); own > past {
 			past, name = own, w.Ref.String()
 		}
 	}
@@ -39,20 +41,22 @@ func PastBefore(ctx context.Context, env step.Env, moment time.Time) (past Past,
 }
 
 // past knows an install that hangs by its first pods, which are still pending.
-func (w Workload) past(pods []Pod, moment time.Time) Past {
-	const firstPodsWithin = time.Minute
+func (w Workload) past(pods []Pod, moment, now time.Time) Past {
+	const firstPodsWithin, readyWithin = time.Minute, 2 * time.Minute
 	// kubectl applies in the order of the file, so a release's own workloads may come a little before the moment.
 	isFresh := w.Generation == 1 && moment.Sub(w.CreationTimestamp.Time) < firstPodsWithin
-	isFirst := func(p Pod) bool { return p.created.Sub(w.CreationTimestamp.Time) < firstPodsWithin }
+	isFirst := func(p Pod) bool {
+		return p.created.Sub(w.CreationTimestamp.Time) < firstPodsWithin && (w.Generation == 1 || p.created.Before(w.changed))
+	}
 	switch {
 	case isFresh && !slices.ContainsFunc(pods, func(p Pod) bool { return p.Ready && !p.readySince.After(moment) }):
 		return NeverServed
 	case slices.ContainsFunc(pods, func(p Pod) bool { return p.Ready }):
 		return Served
-	case slices.ContainsFunc(pods, func(p Pod) bool { return p.running }):
-		return MayHaveServed
-	case slices.ContainsFunc(pods, isFirst):
+	case slices.ContainsFunc(pods, isFirst) && !slices.ContainsFunc(pods, func(p Pod) bool { return p.running }):
 		return NeverServed
+	case w.key == "" && w.replicas > 0 && now.Sub(w.changed) < readyWithin:
+		return MaySoonServe
 	}
 	return MayHaveServed
 }

@@ -38,6 +38,8 @@ type state struct {
 	// observed is the generation that its controller has seen, and outdated says that some pod is of an earlier one.
 	observed int64
 	outdated bool
+	// changed is when an installer last wrote it.
+	changed time.Time
 	// verdict is what kstatus has against it.
 	verdict error
 
@@ -71,6 +73,7 @@ func (w Workload) updated(obj *kube.Object) (_ Workload, err error) {
 	default:
 		w.state, err = decodeState(obj, stateOfDeployment)
 	}
+	w.changed = step.Writers(w.ManagedFields).LastChange()
 	w.ManagedFields, w.verdict = nil, JudgeStatus(w.Ref, obj)
 	_, w.key = holdOf(w.Template.Spec, w.hold)
 	return w, err

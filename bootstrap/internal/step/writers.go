@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -13,6 +14,16 @@ import (
 
 // Writers are an object's managedFields: who wrote which fields last, and when.
 type Writers []metav1.ManagedFieldsEntry
+
+// LastChange is when anything but the status or the scale was last written.
+func (w Writers) LastChange() (last time.Time) {
+	for _, entry := range w {
+		if entry.Subresource == "" && entry.Time != nil && entry.Time.After(last) {
+			last = entry.Time.Time
+		}
+	}
+	return last
+}
 
 // Of returns the writers of any field with one of these names, at any depth.
 func (w Writers) Of(fields ...string) Writers {

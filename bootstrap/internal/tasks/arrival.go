@@ -19,12 +19,16 @@ import (
 func firstRecord(ctx context.Context, env step.Env, configMap *kube.Object) (record, error) {
 	past, workload, err := rollout.PastBefore(ctx, env, lastApplied(configMap))
 	hasInstallTask := slices.ContainsFunc(env.Config.Tasks, func(t config.Task) bool { return t.IsOnlyFor(config.Install) })
-	if err == nil && past == rollout.MayHaveServed && hasInstallTask {
-		at := env.Config.TaskRecord.Ref()
+	at := env.Config.TaskRecord.Ref()
+	const fix = "say whether the install tasks have run, with true or false: kubectl -n %s create configmap %s --from-literal=%s=true"
+	switch {
+	case err != nil || !hasInstallTask:
+	case past == rollout.MaySoonServe:
+		err = problem.Pending(workload, "it is older than this release, and a ready pod would show that it was installed").
+			Fix(fix, env.Kube.Namespace(), at.Name, installedKey)
+	case past == rollout.MayHaveServed:
 		err = problem.Refused(at.String(), "it does not exist, and %s is older than this release but has no ready pod, "+
-			"so this run cannot tell whether the install tasks have run", workload).
-			Fix("say whether they have, with true or false: kubectl -n %s create configmap %s --from-literal=%s=true",
-				env.Kube.Namespace(), at.Name, installedKey)
+			"so this run cannot tell an install from an upgrade", workload).Fix(fix, env.Kube.Namespace(), at.Name, installedKey)
 	}
 	return record{installed: past != rollout.NeverServed}, err
 }
@@ -34,13 +38,7 @@ func lastApplied(configMap *kube.Object) time.Time {
 	if configMap == nil {
 		return time.Now()
 	}
-	last := configMap.GetCreationTimestamp().Time
-	for _, entry := range configMap.GetManagedFields() {
-		if entry.Time != nil && entry.Time.After(last) {
-			last = entry.Time.Time
-		}
-	}
-	return last
+	return step.Writers(configMap.GetManagedFields()).LastChange()
 }
 
 // ownedBy has the record go when the release is uninstalled, so that the next install counts as one.
