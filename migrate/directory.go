@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/migrate/internal/history"
@@ -31,9 +33,11 @@ type directory struct {
 // osDirectory is os.DirFS without its rule that a name be valid UTF-8.
 type osDirectory string
 
-func (d osDirectory) Open(name string) (fs.File, error) { return os.Open(d.join(name)) }
+// Open does not block on a pipe.
+func (d osDirectory) Open(name string) (fs.File, error) {
+	return os.OpenFile(d.join(name), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+}
 
-// Stat spares opening the file, which would block on a pipe.
 func (d osDirectory) Stat(name string) (fs.FileInfo, error) { return os.Stat(d.join(name)) }
 
 func (d osDirectory) join(name string) string {
@@ -95,8 +99,10 @@ func (d directory) checkSize(files []history.File) error {
 	var total int64
 	var errs []error
 	for _, file := range files {
-		size, err := d.size(file)
-		total, errs = total+size, append(errs, d.about(file, err))
+		if file.HasSQL() {
+			size, err := sizeOf(fs.Stat(d.fsys, file.Name))
+			total, errs = total+size, append(errs, d.about(file, err))
+		}
 	}
 	if total > maxSetSize {
 		return problem.Invalid(d.name(), "the migrations to read are over the limit of %d MiB", maxSetSize>>20).Fix("load bulk data with a task")
@@ -104,14 +110,10 @@ func (d directory) checkSize(files []history.File) error {
 	return errors.Join(errs...)
 }
 
-func (d directory) size(file history.File) (int64, error) {
-	if !file.HasSQL() {
-		return 0, nil
-	}
-	info, err := fs.Stat(d.fsys, file.Name)
+func sizeOf(info fs.FileInfo, err error) (int64, error) {
 	switch {
 	case err != nil:
-		return 0, problem.Invalid("", "cannot be read: %w", withoutPath(err))
+		return 0, cannotRead(err)
 	case !info.Mode().IsRegular():
 		return 0, problem.Invalid("", "is not a regular file")
 	case info.Size() > maxFileSize:
@@ -122,15 +124,31 @@ func (d directory) size(file history.File) (int64, error) {
 
 // read returns a file's decoded text.
 func (d directory) read(file history.File) (text string, err error) {
-	if size, err := d.size(file); size == 0 {
-		return "", d.about(file, err)
+	if file.HasSQL() {
+		text, err = d.decode(file.Name)
 	}
-	data, err := fs.ReadFile(d.fsys, file.Name)
-	if err != nil {
-		return "", d.about(file, problem.Invalid("", "cannot be read: %w", withoutPath(err)))
-	}
-	text, err = script.Decode(data)
 	return text, d.about(file, err)
+}
+
+func (d directory) decode(name string) (string, error) {
+	opened, err := d.fsys.Open(name)
+	if err != nil {
+		return "", cannotRead(err)
+	}
+	defer opened.Close()
+	size, err := sizeOf(opened.Stat())
+	if err != nil {
+		return "", err
+	}
+	data := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	if _, err := data.ReadFrom(opened); err != nil {
+		return "", cannotRead(err)
+	}
+	return script.Decode(data.Bytes())
+}
+
+func cannotRead(err error) *Problem {
+	return problem.Invalid("", "cannot be read: %w", withoutPath(err))
 }
 
 // about puts the file's path on a problem whose object is a line number or nothing.
