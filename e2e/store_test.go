@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -39,11 +40,12 @@ type storeRelease struct {
 type store struct {
 	*cluster.App
 	storeRelease
-	t         testing.TB
-	db        *cluster.Postgres
-	installer installer
-	starts    map[string]*cluster.Starts
-	requests  map[string]*stream
+	t              testing.TB
+	db             *cluster.Postgres
+	installer      installer
+	starts         map[string]*cluster.Starts
+	requests       map[string]*stream
+	requestTimeout time.Duration
 }
 
 func newStore(t testing.TB, app *cluster.App, with newInstaller, first storeRelease) *store {
@@ -105,7 +107,7 @@ func (s *store) startRequests() {
 
 func (s *store) requester(ip, serverName string) func(context.Context) error {
 	// Slow is not failed, on a node that other tests share.
-	web, scheme := &http.Client{Timeout: 30 * time.Second}, "http"
+	web, scheme := &http.Client{Timeout: cmp.Or(s.requestTimeout, 30*time.Second)}, "http"
 	if s.TLS {
 		roots := x509.NewCertPool()
 		roots.AddCert(certificates(s.App, "store-ca", "tls.crt")[0])

@@ -40,6 +40,7 @@ type timedStore struct {
 
 func newTimedStore(b *testing.B, with newInstaller, first storeRelease) *timedStore {
 	s := newStore(b, cluster.NewAppAlone(b), with, first)
+	s.requestTimeout = time.Second // a request to a pod that has gone would hide how long an outage lasts
 	s.begin()()
 	return &timedStore{store: s}
 }
