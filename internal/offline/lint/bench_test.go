@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -68,12 +69,18 @@ func grow(part func(int) files, size int) files {
 // Allocations do not depend on the machine's load, as time does.
 func TestWorkGrowsWithTheInput(t *testing.T) {
 	for name, part := range shapes() {
-		work := func(size int) float64 {
+		work := func(size int) (count, bytes float64) {
 			objects := parse(t, grow(part, size))
-			return testing.AllocsPerRun(1, func() { Check(objects, Options{}) })
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			Check(objects, Options{})
+			runtime.ReadMemStats(&after)
+			return float64(after.Mallocs - before.Mallocs), float64(after.TotalAlloc - before.TotalAlloc)
 		}
-		if ratio := work(300_000) / work(30_000); ratio > 12 {
-			t.Errorf("%s: ten times the input takes %.1f times the allocations", name, ratio)
+		fewCount, fewBytes := work(50_000)
+		count, bytes := work(500_000)
+		if count/fewCount > 12 || bytes/fewBytes > 11.2 {
+			t.Errorf("%s: ten times the input takes %.1f times the allocations, and %.1f times the bytes", name, count/fewCount, bytes/fewBytes)
 		}
 	}
 }

@@ -30,7 +30,8 @@ func brokenChains(t *timeline.Timeline) []verdict {
 			case len(chain.Servers) == 0:
 				verdicts = append(verdicts, noServer(t.Chart, o, call)...)
 			case !call.Insecure:
-				verdicts = slices.Concat(verdicts, lacksName(t.Chart, target, call, chain), neverSet(t.Chart, target, call, chain))
+				verdicts = append(verdicts, lacksName(t.Chart, target, call, chain)...)
+				verdicts = append(verdicts, neverSet(t.Chart, target, call, chain)...)
 			}
 		}
 	}
