@@ -25,15 +25,16 @@ func TestSlowHelmAdoptsAReleaseAndInstallsItAgain(t *testing.T) {
 	g.db.Arrive()
 	prepareInject(t, g.App)
 	helm := g.Helm(cluster.Helm4, lateHooks)
+	injected := append(postRenderer(cluster.Helm4), "--post-renderer-args=--namespace="+g.Namespace)
 	// The chart works only if Helm does not wait.
 	_, err := helm.Run("install", g.Namespace, "./"+lateHooks)
 	g.Check(err)
 	g.AwaitReplicas("app=server", 1)
 	keys := cluster.Get[corev1.Secret](g.App, "signing-keys").UID
 
-	helm.Install(append(postRenderer(cluster.Helm4), "--set=version=2")...)
+	helm.Install(append(injected, "--set=version=2")...)
 	g.expectLateHooksRan("bootstrap 1; up 1; bootstrap 2; up 2")
-	helm.Install(append(postRenderer(cluster.Helm4), "--set=version=2")...)
+	helm.Install(append(injected, "--set=version=2")...)
 	g.expectLateHooksRan("bootstrap 1; up 1; bootstrap 2; up 2")
 	if cluster.Get[corev1.Secret](g.App, "signing-keys").UID != keys {
 		t.Error("the Secret of the install hook was lost")
@@ -44,7 +45,7 @@ func TestSlowHelmAdoptsAReleaseAndInstallsItAgain(t *testing.T) {
 	g.Kubectl("delete", "secret/signing-keys", "deployment/consumer")
 	_, err = g.db.Exec("DROP TABLE history, schema_meta, routes")
 	g.Check(err)
-	helm.Install(postRenderer(cluster.Helm4)...)
+	helm.Install(injected...)
 	g.expectLateHooksRan("bootstrap 1; up 1")
 }
 

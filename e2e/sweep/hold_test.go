@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -73,6 +75,21 @@ func (a heldApp) wake() {
 	_, _ = a.Cluster.Apply(a.Name, fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: woken}, data: {v%d: ''}}", a.release))
 }
 
+// wakeOnceStruck is the kubelet that looks again by itself, so a run need not repeat a wake that failed.
+func (a heldApp) wakeOnceStruck(t *testing.T) (stop func()) {
+	var looking sync.WaitGroup
+	ctx, cancel := context.WithCancel(t.Context())
+	looking.Go(func() {
+		for ticks := time.Tick(20 * time.Millisecond); ctx.Err() == nil; <-ticks {
+			if _, struck := a.result(); struck {
+				a.wake()
+				return
+			}
+		}
+	})
+	return func() { cancel(); looking.Wait() }
+}
+
 func (a heldApp) version() (version int) {
 	_ = a.db.QueryRow("SELECT max(version_id) FROM goose_db_version").Scan(&version) // 0 with no table
 	return version
@@ -108,6 +125,9 @@ func (a heldApp) deploy(t *testing.T, target string, f fault) {
 	a.hold(t, "Deployment", "worker", n, "woken")
 
 	a.aim(target, f)
+	if strings.HasPrefix(target, "PATCH pods") {
+		defer a.wakeOnceStruck(t)()
+	}
 	code, output := a.run(t)
 	writes, struck := a.result()
 	if target != "" && !struck {
