@@ -3,10 +3,11 @@ package config
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/slipway-k8s/slipway/internal/lazy"
 )
 
 const (
@@ -17,7 +18,7 @@ const (
 // Duration is a Go duration that may start with years (365 days) and days.
 type Duration struct{ time.Duration }
 
-var longUnits = regexp.MustCompile(`^(?:(\d+(?:\.\d+)?)y)?(?:(\d+(?:\.\d+)?)d)?([\d.].*)?$`)
+var longUnits = lazy.MustCompile(`^(?:(\d+(?:\.\d+)?)y)?(?:(\d+(?:\.\d+)?)d)?([\d.].*)?$`)
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (d *Duration) UnmarshalText(text []byte) error {

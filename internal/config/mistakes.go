@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
 
+	"github.com/slipway-k8s/slipway/internal/lazy"
 	"github.com/slipway-k8s/slipway/internal/problem"
 )
 
@@ -58,7 +58,7 @@ func newMistakes(s *source) *mistakes {
 
 // nearPassword matches the paths where someone may type a password. YAML's punctuation
 // can turn any part of one into a key or into another field's value.
-var nearPassword = regexp.MustCompile(`^(databases\[\d+\]\.connection|secrets\[\d+\]\.generate\.|objects\[\d+\]\.manifest\.)`)
+var nearPassword = lazy.MustCompile(`^(databases\[\d+\]\.connection|secrets\[\d+\]\.generate\.|objects\[\d+\]\.manifest\.)`)
 
 // add records a mistake. Set Hint on the result to give the fix.
 // The format must use %q for text from the file, so that it can be left out.

@@ -5,24 +5,24 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/slipway-k8s/slipway/internal/lazy"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/ref"
 )
 
 var (
-	failedWebhook = regexp.MustCompile(`failed calling webhook "([^"]+)"`)
-	deniedVerb    = regexp.MustCompile(`cannot (\w+) resource "([^"]+)"`)
+	failedWebhook = lazy.MustCompile(`failed calling webhook "([^"]+)"`)
+	deniedVerb    = lazy.MustCompile(`cannot (\w+) resource "([^"]+)"`)
 	// An apply is answered with a 500 if its object does not fit the kind's schema.
-	misfit = regexp.MustCompile(`(?s)^(?:failed to create typed patch object \(.*?\)|failed to convert new object.*? to proper version): (.*)`)
+	misfit = lazy.MustCompile(`(?s)^(?:failed to create typed patch object \(.*?\)|failed to convert new object.*? to proper version): (.*)`)
 	// quotedValue is how that answer shows a value, which may be secret.
-	quotedValue = regexp.MustCompile(`, got .*`)
+	quotedValue = lazy.MustCompile(`, got .*`)
 )
 
 // UnreachableWebhook returns the name of the webhook that err failed to call, if any.

@@ -3,8 +3,9 @@ package password
 
 import (
 	"net/url"
-	"regexp"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/lazy"
 )
 
 // The chart has copies of these two patterns, which a test keeps the same.
@@ -20,16 +21,16 @@ const (
 )
 
 var (
-	inConnection, inText = regexp.MustCompile(InConnection), regexp.MustCompile(InText)
+	inConnection, inText = lazy.MustCompile(InConnection), lazy.MustCompile(InText)
 	// Drivers disagree on where a password ends, so each reading is masked.
-	readings = []*regexp.Regexp{
-		inConnection, regexp.MustCompile(`://[^/:@]*:([^@]+)@`), regexp.MustCompile(`\w:([^\s/]\S*)@\w*\(`),
-		regexp.MustCompile(keyword + `(\S+)`), regexp.MustCompile(keyword + `([^;]+)`),
+	readings = []lazy.Regexp{
+		inConnection, lazy.MustCompile(`://[^/:@]*:([^@]+)@`), lazy.MustCompile(`\w:([^\s/]\S*)@\w*\(`),
+		lazy.MustCompile(keyword + `(\S+)`), lazy.MustCompile(keyword + `([^;]+)`),
 	}
-	secretWord = regexp.MustCompile(`(?i)PASS(WORD|WD|PHRASE)|SECRET|TOKEN|CREDENTIAL|(API|ACCESS|PRIVATE|MASTER|AUTH|SIGNING|ENCRYPTION)KEY|` +
+	secretWord = lazy.MustCompile(`(?i)PASS(WORD|WD|PHRASE)|SECRET|TOKEN|CREDENTIAL|(API|ACCESS|PRIVATE|MASTER|AUTH|SIGNING|ENCRYPTION)KEY|` +
 		`(^|[_.-])(PASS|KEY)($|[_.-])|[_.-](PWD|PW)($|[_.-])|(DB|PG|SQL)(PASS|PWD)$`)
 	// aboutSecret matches a variable that says where a secret is, or how it is used.
-	aboutSecret = regexp.MustCompile(`(?i)[_.-](FILE|PATH|DIR|NAME|NAMESPACE|ENABLED|TYPE|TTL|LENGTH|PREFIX|HOST|PORT)$`)
+	aboutSecret = lazy.MustCompile(`(?i)[_.-](FILE|PATH|DIR|NAME|NAMESPACE|ENABLED|TYPE|TTL|LENGTH|PREFIX|HOST|PORT)$`)
 )
 
 // IsInConnection reports whether a connection string has a password.
@@ -51,7 +52,9 @@ func Find(text string) (found []string) {
 }
 
 // IsName reports whether a variable or a flag of this name holds a secret.
-func IsName(name string) bool { return secretWord.MatchString(name) && !aboutSecret.MatchString(name) }
+func IsName(name string) bool {
+	return secretWord.MatchString(name) && !aboutSecret.MatchString(name)
+}
 
 // InVariable returns what to mask of an environment variable whose origin is not known.
 func InVariable(name, value string) []string {

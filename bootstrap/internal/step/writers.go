@@ -2,7 +2,6 @@ package step
 
 import (
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-k8s/slipway/internal/kube"
+	"github.com/slipway-k8s/slipway/internal/lazy"
 )
 
 // Writers are an object's managedFields: who wrote which fields last, and when.
@@ -49,7 +49,7 @@ func (w Writers) Others() (managers []string) {
 }
 
 // The API server itself writes before-first-apply.
-var installers = regexp.MustCompile(`(?i)^slipway$|helm|argocd|kubectl|kustomize|flux|terraform|pulumi|kapp|fleet|install|before-first-apply`)
+var installers = lazy.MustCompile(`(?i)^slipway$|helm|argocd|kubectl|kustomize|flux|terraform|pulumi|kapp|fleet|install|before-first-apply`)
 
 // IsInstaller reports whether a field manager is that of a known tool that applies manifests, and so no operator's.
 func IsInstaller(manager string) bool { return installers.MatchString(manager) }

@@ -3,13 +3,13 @@ package trust
 import (
 	"context"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/bootstrap/internal/secrets"
 	"github.com/slipway-k8s/slipway/bootstrap/internal/step"
 	"github.com/slipway-k8s/slipway/internal/kube"
+	"github.com/slipway-k8s/slipway/internal/lazy"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/internal/ref"
 )
@@ -95,7 +95,7 @@ func (o *observed) madeByTool(key string) bool {
 		slices.ContainsFunc(o.ca.Writers.Of(key).Others(), byCertManager)
 }
 
-var serverField = regexp.MustCompile(`"f:(service|url)"`)
+var serverField = lazy.MustCompile(`"f:(service|url)"`)
 
 // operatorOf names a writer, other than an installer, that has said which server the target calls.
 // One that only adjusts an entry, as a cloud provider does with selectors, adds none that lacks a caBundle.

@@ -3,11 +3,11 @@ package derive
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/config"
+	"github.com/slipway-k8s/slipway/internal/lazy"
 	"github.com/slipway-k8s/slipway/internal/offline/kit"
 	"github.com/slipway-k8s/slipway/internal/offline/model"
 )
@@ -27,7 +27,7 @@ var (
 		"server auth", "client auth", "signing", "digital signature", "key encipherment", "key agreement", "data encipherment",
 		"cert sign", "crl sign",
 	}
-	dnsName = regexp.MustCompile(`^(\*\.)?[\w.-]+$`)
+	dnsName = lazy.MustCompile(`^(\*\.)?[\w.-]+$`)
 )
 
 // fromCertManager takes over a CA with all of its certificates or with none, since they trust each other.

@@ -2,11 +2,11 @@ package derive
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/config"
+	"github.com/slipway-k8s/slipway/internal/lazy"
 )
 
 const pageWidth = 110
@@ -102,8 +102,8 @@ func (p *page) secretKeys(keys config.CertificateKeys) {
 }
 
 var (
-	plainText = regexp.MustCompile(`^[A-Za-z][\w./-]*$`)
-	notText   = regexp.MustCompile(`(?i)^(y|n|yes|no|on|off|true|false|null)$`)
+	plainText = lazy.MustCompile(`^[A-Za-z][\w./-]*$`)
+	notText   = lazy.MustCompile(`(?i)^(y|n|yes|no|on|off|true|false|null)$`)
 )
 
 // text quotes what any version of YAML could read as something else.

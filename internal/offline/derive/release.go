@@ -3,10 +3,10 @@ package derive
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/lazy"
 	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/ref"
 )
@@ -19,7 +19,7 @@ func (d *draft) short(at ref.Ref) ref.Ref {
 	return at
 }
 
-var notInLabel = regexp.MustCompile(`[^a-z0-9]+`)
+var notInLabel = lazy.MustCompile(`[^a-z0-9]+`)
 
 // Name returns the application's name: the Helm release or the name of the first workload
 // in the manifests that is among those given, or else of the first of all.

@@ -2,9 +2,10 @@ package guess
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/lazy"
 )
 
 // Host is a Service that a command may connect to.
@@ -20,15 +21,15 @@ type Host struct {
 }
 
 var (
-	hostVariable = regexp.MustCompile(`(?i)(^|[_.])(PG|DB)?(HOST|HOSTNAME|ADDR|ADDRESS|SERVER|ENDPOINT|SEED)S?$|(^DEPENDENCY|POSTGRES|` +
+	hostVariable = lazy.MustCompile(`(?i)(^|[_.])(PG|DB)?(HOST|HOSTNAME|ADDR|ADDRESS|SERVER|ENDPOINT|SEED)S?$|(^DEPENDENCY|POSTGRES|` +
 		`SQL|DB|DATABASE)_SERVICE(_NAME)?$`)
-	address = regexp.MustCompile(`(\w*)://(?:[^@/\s]*@)?([a-z][a-z0-9.-]*)|` + // a URL
+	address = lazy.MustCompile(`(\w*)://(?:[^@/\s]*@)?([a-z][a-z0-9.-]*)|` + // a URL
 		`(?:^|[\s=,("'])([a-z][a-z0-9.-]*)(?::|["'], *)\d{2,5}\b|` + // with a port
 		`/dev/tcp/([a-z][a-z0-9.-]*)|` +
 		// a connection string or a settings file
 		`(?:^|[\s;"'(._{,])(?i:(?:pg)?host|hostname|server|data source)"?(?: *= *|: *)["']?(?:tcp:)?([a-z][a-z0-9.-]*)`)
-	hostFlag = regexp.MustCompile(`^(-h|-H|-ComputerName|--?([a-z]+[.-])?(host|hostname|server|endpoint))$`)
-	hostName = regexp.MustCompile(`^[a-z][a-z0-9.-]*$`)
+	hostFlag = lazy.MustCompile(`^(-h|-H|-ComputerName|--?([a-z]+[.-])?(host|hostname|server|endpoint))$`)
+	hostName = lazy.MustCompile(`^[a-z][a-z0-9.-]*$`)
 
 	// clients take the host with a flag, dialers as any argument, and resolvers only look it up.
 	clients = []string{"psql", "pg_isready", "createdb", "mysql", "mysqladmin", "mariadb", "mariadb-admin", "redis-cli", "mongo",
@@ -38,7 +39,7 @@ var (
 	resolvers = []string{"nslookup", "getent", "dig"}
 )
 
-var podName = regexp.MustCompile(`^(.+)-\d+$`)
+var podName = lazy.MustCompile(`^(.+)-\d+$`)
 
 // hostOf reads NAME, NAME.NAMESPACE, and NAME.NAMESPACE.svc with any suffix, each with a pod's name before it or without.
 func hostOf(name string, onlyResolved bool) []Host {
@@ -56,7 +57,7 @@ func hostOf(name string, onlyResolved bool) []Host {
 	return []Host{{Namespace: labels[1], Service: labels[0], OnlyResolved: onlyResolved}}
 }
 
-var databaseWords = regexp.MustCompile(`(?i)sql|postgres|^pg|mariadb|mongo|jdbc:|(^|[_.-])(db|database)`)
+var databaseWords = lazy.MustCompile(`(?i)sql|postgres|^pg|mariadb|mongo|jdbc:|(^|[_.-])(db|database)`)
 
 // markDatabases marks the hosts if the text that they came from is about a database.
 // Of those outside the cluster it keeps only databases, which tie a migration to its workloads.

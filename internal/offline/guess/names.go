@@ -3,15 +3,16 @@ package guess
 import (
 	"crypto/x509"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/lazy"
 )
 
 // NamesCRDs matches a path or an address that speaks of CRDs.
-var NamesCRDs = regexp.MustCompile(`(?i)crd|custom-resource-def`).MatchString
+var NamesCRDs = lazy.MustCompile(`(?i)crd|custom-resource-def`).MatchString
 
-var databaseName = regexp.MustCompile(`postgres|mysql|mariadb|mongo|cockroach|clickhouse|cassandra|mssql|percona|timescale|yugabyte|` +
+var databaseName = lazy.MustCompile(`postgres|mysql|mariadb|mongo|cockroach|clickhouse|cassandra|mssql|percona|timescale|yugabyte|` +
 	`pgbouncer|spilo|postgis|(^|-)(db|database|pg)($|-)`)
 
 // IsDatabaseName reports whether a Service or an image is named like a database.
@@ -24,7 +25,7 @@ func IsSettings(key string) bool {
 }
 
 // FollowsSecret matches an annotation of a pod that changes along with a Secret.
-var FollowsSecret = regexp.MustCompile(`(?i)(checksum|hash|sha|digest).*(secret|cert|tls|\bca\b|webhook)|(secret|cert|tls).*(checksum|` +
+var FollowsSecret = lazy.MustCompile(`(?i)(checksum|hash|sha|digest).*(secret|cert|tls|\bca\b|webhook)|(secret|cert|tls).*(checksum|` +
 	`hash)|rollme`).MatchString
 
 // knownCharts are widely used charts that are not named like their API group.
@@ -51,7 +52,7 @@ func ChartNames(group string) []string {
 }
 
 // numbered matches a name with a revision, a version or a time in it.
-var numbered = regexp.MustCompile(`[-.](r|v|rev)?\d+($|[-.])`)
+var numbered = lazy.MustCompile(`[-.](r|v|rev)?\d+($|[-.])`)
 
 // IsVersioned also accepts a name that ends like a digest or a random suffix.
 func IsVersioned(name string) bool {
@@ -62,10 +63,10 @@ func IsVersioned(name string) bool {
 }
 
 // IsInstallOnly matches the names of Jobs that charts wrap in "if .Release.IsInstall", which only Helm honours.
-var IsInstallOnly = regexp.MustCompile(`(^|-)(init|install|bootstrap)($|-)`).MatchString
+var IsInstallOnly = lazy.MustCompile(`(^|-)(init|install|bootstrap)($|-)`).MatchString
 
 // timestamp matches a date with a time of day, or the time since 1970. A date alone is as likely to be a version.
-var timestamp = regexp.MustCompile(`(?:^|\D)(` +
+var timestamp = lazy.MustCompile(`(?:^|\D)(` +
 	`(?:20)?\d\d[-.]?` + month + `[-.]?[0-3]\d[-.t]?` + clock + `|` +
 	`20\d\d-` + month + `-[0-3]\d[-t][0-2]\d|` +
 	`(?:[0-3]\d[-.]?` + month + `|` + month + `[-.]?[0-3]\d)[-.]?20\d\d[-.t]?` + clock + `|` +
@@ -84,8 +85,8 @@ func IsNamedAfterNow(name string, programs []Program) bool {
 
 // These match a Secret's key, and a Secret's name, that speak of a certificate.
 var (
-	IsCertificateKey  = regexp.MustCompile(`(?i)(\.crt|\.pem|^cert)$`).MatchString
-	IsCertificateName = regexp.MustCompile(`(^|-)(tls|ca|certs?)($|-)`).MatchString
+	IsCertificateKey  = lazy.MustCompile(`(?i)(\.crt|\.pem|^cert)$`).MatchString
+	IsCertificateName = lazy.MustCompile(`(^|-)(tls|ca|certs?)($|-)`).MatchString
 )
 
 // LooksGenerated tells the work of Helm's genCA and genSignedCert from a certificate that somebody
@@ -95,7 +96,7 @@ func LooksGenerated(cert *x509.Certificate) bool {
 		slices.Equal(cert.ExtKeyUsage, []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth})
 }
 
-var keyName = regexp.MustCompile(`(^|\.)key$|key\.pem$`)
+var keyName = lazy.MustCompile(`(^|\.)key$|key\.pem$`)
 
 // IsPrivateKey goes by the name or the value of a Secret's entry.
 func IsPrivateKey(name, value string) bool {

@@ -3,13 +3,13 @@ package guess
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/slipway-k8s/slipway/internal/lazy"
 	"github.com/slipway-k8s/slipway/internal/offline/kit"
 )
 
@@ -17,7 +17,7 @@ import (
 func (p Program) NamesStore() bool { return p.Has(NamesStore) || p.Variables.Has(NamesStore) }
 
 // apiClient matches the images of tools that do nothing but call the API server.
-var apiClient = regexp.MustCompile(`kubectl|certgen|k8s|^helm`)
+var apiClient = lazy.MustCompile(`kubectl|certgen|k8s|^helm`)
 
 // CallsAPI reports whether the command or the image is that of a client of the API server.
 func (p Program) CallsAPI() bool {
@@ -36,7 +36,7 @@ func (p Program) OnlyChecksSchema() bool {
 }
 
 // migrationsImage matches the end of an image that holds another image's migrations.
-var migrationsImage = regexp.MustCompile(`[-/_](db-?)?migrat\w+$`)
+var migrationsImage = lazy.MustCompile(`[-/_](db-?)?migrat\w+$`)
 
 // Application returns the image whose migrations this one holds, going by its name.
 func (p Program) Application() string { return migrationsImage.ReplaceAllString(p.Repository(), "") }
@@ -63,7 +63,7 @@ func (p Program) DatabaseSecrets() (keys []string) {
 	return keys
 }
 
-var upgrades = regexp.MustCompile(`\b(upgrade|update|up)\b`)
+var upgrades = lazy.MustCompile(`\b(upgrade|update|up)\b`)
 
 // IsDatabase reports whether the container runs a database, and no proxy or exporter for one.
 func (p Program) IsDatabase() bool {
@@ -124,9 +124,9 @@ func EndlessSidecar(main []Program) (Program, bool) {
 
 var (
 	// serverImage matches images that serve unless they are given a command.
-	serverImage = regexp.MustCompile(`(^|/)(nginx|httpd|caddy|redis|valkey|memcached|postgres|postgresql|mysql|mariadb|mongo|vector)$`)
+	serverImage = lazy.MustCompile(`(^|/)(nginx|httpd|caddy|redis|valkey|memcached|postgres|postgresql|mysql|mariadb|mongo|vector)$`)
 	// databaseProxy matches the few that have no other use in an init container.
-	databaseProxy = regexp.MustCompile(`(sql|auth|gce).?proxy$`)
+	databaseProxy = lazy.MustCompile(`(sql|auth|gce).?proxy$`)
 )
 
 // IsSidecar goes by the container's name, image, command, ports or probes, unless its command does other work.

@@ -3,10 +3,10 @@ package guess
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/lazy"
 	"github.com/slipway-k8s/slipway/internal/ref"
 )
 
@@ -119,8 +119,8 @@ func kubectl(words []string) (requests []Request, found bool) {
 
 var (
 	// waitArgument matches k8s-wait-for's "job-wr NAME", flags such as "--job-name NAME", and their like.
-	waitArgument = regexp.MustCompile(`^(?:--?(?:wait-(?:for-)?)?)?(job|pod|service|deployment|statefulset)s?(?:-wr|-we|-name)?$`)
-	apiPath      = regexp.MustCompile(`(?:^|/)(job|deployment|statefulset|secret|configmap)s?/([a-z0-9][a-z0-9.-]*)(?:$|[/?])`)
+	waitArgument = lazy.MustCompile(`^(?:--?(?:wait-(?:for-)?)?)?(job|pod|service|deployment|statefulset)s?(?:-wr|-we|-name)?$`)
+	apiPath      = lazy.MustCompile(`(?:^|/)(job|deployment|statefulset|secret|configmap)s?/([a-z0-9][a-z0-9.-]*)(?:$|[/?])`)
 )
 
 // waitArguments returns the objects that a program other than kubectl would wait for, if it waits.
@@ -153,7 +153,7 @@ func awaiting(kind, name string) []Request {
 }
 
 // clientCall matches a read through Kubernetes' client for Python.
-var clientCall = regexp.MustCompile(`read_namespaced_(job|deployment|secret)(?:_status)?\((?:name *= *)?["']?([a-z0-9][a-z0-9.-]*)["']? *,`)
+var clientCall = lazy.MustCompile(`read_namespaced_(job|deployment|secret)(?:_status)?\((?:name *= *)?["']?([a-z0-9][a-z0-9.-]*)["']? *,`)
 
 // requestsIn returns what the commands of a text ask of the API server.
 func requestsIn(text string) []Request {
@@ -179,17 +179,17 @@ func requestsIn(text string) []Request {
 
 var (
 	// tolerant matches a statement that goes on without its object, and untilGone one that waits for it to go.
-	tolerant  = regexp.MustCompile(`--ignore-not-found|\|\| *(true|:|echo|kubectl)`)
-	untilGone = regexp.MustCompile(`\bwhile +[\w/]*kubectl\b[^|]*$`)
+	tolerant  = lazy.MustCompile(`--ignore-not-found|\|\| *(true|:|echo|kubectl)`)
+	untilGone = lazy.MustCompile(`\bwhile +[\w/]*kubectl\b[^|]*$`)
 	// guard matches a test for an object. What follows ifFound runs only where the object is.
-	guard    = regexp.MustCompile(`\bif +(! *)?\S*kubectl\b.* (get|describe) |\|\| *exit 0`)
-	ifFound  = regexp.MustCompile(`\bif +[\w/]*kubectl\b`)
-	loop     = regexp.MustCompile(`\b(while|until|for)\b`)
-	branches = regexp.MustCompile(`\bif |\|\|`)
+	guard    = lazy.MustCompile(`\bif +(! *)?\S*kubectl\b.* (get|describe) |\|\| *exit 0`)
+	ifFound  = lazy.MustCompile(`\bif +[\w/]*kubectl\b`)
+	loop     = lazy.MustCompile(`\b(while|until|for)\b`)
+	branches = lazy.MustCompile(`\bif |\|\|`)
 	// declaration matches a name in a manifest.
-	declaration = regexp.MustCompile(`\bname\\?"?: *\\?["']?([a-z0-9][a-z0-9.-]*)`)
+	declaration = lazy.MustCompile(`\bname\\?"?: *\\?["']?([a-z0-9][a-z0-9.-]*)`)
 	// httpWrite matches a write to the API without kubectl.
-	httpWrite = regexp.MustCompile(`POST|PUT|PATCH|\.(post|put|patch)\(|(create|replace|patch)_namespaced|--data|--post|curl.* -d `)
+	httpWrite = lazy.MustCompile(`POST|PUT|PATCH|\.(post|put|patch)\(|(create|replace|patch)_namespaced|--data|--post|curl.* -d `)
 )
 
 // dispensable returns the objects that a text can do without, as requests with only a resource and a name.

@@ -5,10 +5,10 @@
 package guess
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/lazy"
 	"github.com/slipway-k8s/slipway/internal/ref"
 )
 
@@ -93,44 +93,44 @@ func (f Facts) Written() []string {
 // The patterns are for text in lower case.
 var traits = []struct {
 	trait   Trait
-	pattern *regexp.Regexp
+	pattern lazy.Regexp
 }{
-	{Waits, regexp.MustCompile(`wait|retry|retries|rollout status|dockerize|kubernetes-entrypoint|readiness|\bready\.(py|sh)`)},
-	{Waits | Loops, regexp.MustCompile(`(?s)\buntil\b|\b(while|for|foreach)\b.*sleep|\bwhile +!`)},
-	{PollsFile, regexp.MustCompile(`(\[|\btest) +(! +)?-[efs] |os\.path\.exists|test-path|(until|while +!) +(cat|ls|stat) `)},
-	{Migrates, regexp.MustCompile(`migrat|alembic|flyway|liquibase|goose|dbmate|sqitch|efbundle|drizzle-kit|upgrade --noinput|` +
+	{Waits, lazy.MustCompile(`wait|retry|retries|rollout status|dockerize|kubernetes-entrypoint|readiness|\bready\.(py|sh)`)},
+	{Waits | Loops, lazy.MustCompile(`(?s)\buntil\b|\b(while|for|foreach)\b.*sleep|\bwhile +!`)},
+	{PollsFile, lazy.MustCompile(`(\[|\btest) +(! +)?-[efs] |os\.path\.exists|test-path|(until|while +!) +(cat|ls|stat) `)},
+	{Migrates, lazy.MustCompile(`migrat|alembic|flyway|liquibase|goose|dbmate|sqitch|efbundle|drizzle-kit|upgrade --noinput|` +
 		`(db|database|schema|ecto)[\W_]?(init|setup|create|prepare|upgrade|update|sync|push|load|apply|bootstrap)|` +
 		`(init|setup|create|upgrade|update|load|bootstrap)[\W_]?(db|database|schema)`)},
-	{Bootstraps, regexp.MustCompile(`bootstrap|\b(init|initialize|setup|install|baseline)\b|(db|ecto|schema)[\W_]?(create|load|init)|` +
+	{Bootstraps, lazy.MustCompile(`bootstrap|\b(init|initialize|setup|install|baseline)\b|(db|ecto|schema)[\W_]?(create|load|init)|` +
 		`(create|init)[\W_]?(db|database|schema)`)},
-	{Checks, regexp.MustCompile(`check|status|pending|current|showmigrations|\b(select|list|info|version|validate)\b`)},
-	{Queries | Checks, regexp.MustCompile(`\bselect\b.*\bfrom\b|to_regclass|show tables|sql.*\bdescribe `)},
-	{Pings, regexp.MustCompile(`pg_isready|(mysql|mariadb-)admin|\bnc -|/dev/tcp/|wait_for_d`)},
-	{NamesStore, regexp.MustCompile(`secret|config.?map|\bcm\b|cert|tls|key|token`)},
-	{CallsAPI, regexp.MustCompile(`kubernetes\.default|kubernetes_service_host|incluster`)},
-	{Seeds, regexp.MustCompile(`seed|loaddata|fixtures`)},
-	{OnlyReads, regexp.MustCompile(`\b(verify|inspect|backup|smoke)\b`)},
-	{Serves, regexp.MustCompile(`sql.?proxy|auth-proxy|proxysql|proxyv2|linkerd2?.proxy|envoy|pgbouncer|haproxy|oauth2-proxy|` +
+	{Checks, lazy.MustCompile(`check|status|pending|current|showmigrations|\b(select|list|info|version|validate)\b`)},
+	{Queries | Checks, lazy.MustCompile(`\bselect\b.*\bfrom\b|to_regclass|show tables|sql.*\bdescribe `)},
+	{Pings, lazy.MustCompile(`pg_isready|(mysql|mariadb-)admin|\bnc -|/dev/tcp/|wait_for_d`)},
+	{NamesStore, lazy.MustCompile(`secret|config.?map|\bcm\b|cert|tls|key|token`)},
+	{CallsAPI, lazy.MustCompile(`kubernetes\.default|kubernetes_service_host|incluster`)},
+	{Seeds, lazy.MustCompile(`seed|loaddata|fixtures`)},
+	{OnlyReads, lazy.MustCompile(`\b(verify|inspect|backup|smoke)\b`)},
+	{Serves, lazy.MustCompile(`sql.?proxy|auth-proxy|proxysql|proxyv2|linkerd2?.proxy|envoy|pgbouncer|haproxy|oauth2-proxy|` +
 		`fluent-?(bit|d)|otelcol|collector|gce-proxy|cloudflared|stunnel|ghostunnel|tailscale|socat|\bdatadog\b|promtail|filebeat|` +
 		`_exporter|-exporter|redis-server|vault agent|pgcat|pgpool|daemon off|daprd|dataplane|` +
 		`sleep inf|\btail( -\S+| \+?\d+)* -f|port-forward|\b(auto)?ssh .*-l ?\d+:|` +
 		`^[\w-]*(proxy|sidecar|-agent|-daemon|tunnel|dind)$`)},
-	{Stops, regexp.MustCompile(`/quit|kill\b|killall|[^-]shutdown|linkerd-await|scuttle|kubexit`)},
-	{Ends, regexp.MustCompile(`\btrap\b|(^| )timeout +\d|exit.after`)},
-	{Touches, regexp.MustCompile(`\btouch |\btrap\b`)},
+	{Stops, lazy.MustCompile(`/quit|kill\b|killall|[^-]shutdown|linkerd-await|scuttle|kubexit`)},
+	{Ends, lazy.MustCompile(`\btrap\b|(^| )timeout +\d|exit.after`)},
+	{Touches, lazy.MustCompile(`\btouch |\btrap\b`)},
 }
 
-var endless = regexp.MustCompile(`while (true|:) *[;\n]`)
+var endless = lazy.MustCompile(`while (true|:) *[;\n]`)
 
 // movesObjects matches a migration of Kubernetes objects, which has no database.
-var movesObjects = regexp.MustCompile(`crd|storage.?version|migrate.resource`)
+var movesObjects = lazy.MustCompile(`crd|storage.?version|migrate.resource`)
 
 // look matches a whole command that only reports on migrations.
-var look = regexp.MustCompile(`[^;\n|&]*(--check|--dry-run|migrat\w*[: ]status|showmigrations|flyway (info|validate))[^;\n|&]*`)
+var look = lazy.MustCompile(`[^;\n|&]*(--check|--dry-run|migrat\w*[: ]status|showmigrations|flyway (info|validate))[^;\n|&]*`)
 
 // misleading matches words that are not about what the command does: a flag that turns something off,
 // the installing of packages, and a wait for a lock or a promise.
-var misleading = regexp.MustCompile(`--(no|skip|disable|without)-[\w-]+|--[\w.-]+=false|\b(pip3?|apt|apt-get|yum|dnf|npm|yarn|bundle|` +
+var misleading = lazy.MustCompile(`--(no|skip|disable|without)-[\w-]+|--[\w.-]+=false|\b(pip3?|apt|apt-get|yum|dnf|npm|yarn|bundle|` +
 	`gem|composer)( -\S+)* install|lock.?wait|\bawait +(?P<promise>[\w.]+\()`)
 
 // TraitsOf returns the traits of a text, which may be as little as a name.
@@ -154,9 +154,9 @@ func TraitsOf(text string) (found Trait) {
 }
 
 var (
-	comment = regexp.MustCompile(`(?m)(^|\s)#\s.*|^#.*`)
+	comment = lazy.MustCompile(`(?m)(^|\s)#\s.*|^#.*`)
 	// message matches an echo whose output goes only to the log.
-	message = regexp.MustCompile(`(?m)\becho +(?:"[^"(` + "`" + `\n]*"|'[^'\n]*'|[\w .,:!$/-])* *(;|&&|$)`)
+	message = lazy.MustCompile(`(?m)\becho +(?:"[^"(` + "`" + `\n]*"|'[^'\n]*'|[\w .,:!$/-])* *(;|&&|$)`)
 )
 
 // Read returns the facts of a command line or a script.
@@ -179,7 +179,7 @@ func Read(text string, wanted func(name string) bool) Facts {
 	return f
 }
 
-var jobVariable = regexp.MustCompile(`(?i)(^|_)JOBS?(_NAMES?)?$`)
+var jobVariable = lazy.MustCompile(`(?i)(^|_)JOBS?(_NAMES?)?$`)
 
 // ReadVariable returns the facts of an environment variable.
 func ReadVariable(name, value string, wanted func(name string) bool) Facts {

@@ -1,9 +1,10 @@
 package guess
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/lazy"
 )
 
 // Setting is a flag, with its dashes, or a variable.
@@ -45,7 +46,7 @@ func Flag(argv []string, spellings ...string) (value string) {
 	return value
 }
 
-var word = regexp.MustCompile(`[A-Z]+[a-z]*|[a-z]+`)
+var word = lazy.MustCompile(`[A-Z]+[a-z]*|[a-z]+`)
 
 // Says reports whether a name, in any of the usual styles, has one of the words.
 func Says(name string, words ...string) bool {

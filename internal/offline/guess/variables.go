@@ -1,8 +1,9 @@
 package guess
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/lazy"
 )
 
 // longestValue bounds what a variable expands to. No name or address is longer.
@@ -10,9 +11,9 @@ const longestValue = 300
 
 var (
 	// reference matches Kubernetes' $(A), the shells' $A and ${A:-default}, PowerShell's $env:A, and Python's os.environ["A"].
-	reference = regexp.MustCompile(`\$\((\w+)\)|\$\{(\w+)(?::?-([^}]*))?\}|\$(?:env:)?(\w+)|os\.(?:environ\[|getenv\(|` +
+	reference = lazy.MustCompile(`\$\((\w+)\)|\$\{(\w+)(?::?-([^}]*))?\}|\$(?:env:)?(\w+)|os\.(?:environ\[|getenv\(|` +
 		`environ\.get\()["'](\w+)["'][\])]`)
-	assignment = regexp.MustCompile(`(?:^|[\s;])(\w+)=["']?([^\s;"'(]+)|\bfor (\w+) in ([\w ./-]+)`)
+	assignment = lazy.MustCompile(`(?:^|[\s;])(\w+)=["']?([^\s;"'(]+)|\bfor (\w+) in ([\w ./-]+)`)
 )
 
 // Variables returns the names of the variables that a text refers to.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-k8s/slipway/internal/config"
+	"github.com/slipway-k8s/slipway/internal/lazy"
 	"github.com/slipway-k8s/slipway/internal/offline/kit"
 	"github.com/slipway-k8s/slipway/internal/offline/model"
 	"github.com/slipway-k8s/slipway/internal/problem"
@@ -201,7 +201,7 @@ func fullName(name string) string {
 	return name
 }
 
-var kustomizeSuffix = regexp.MustCompile(`-[a-z0-9]{10}$`)
+var kustomizeSuffix = lazy.MustCompile(`-[a-z0-9]{10}$`)
 
 // findConfigMap also finds one whose name kustomize has ended with a digest.
 func (e *editor) findConfigMap(name string) *model.Object {

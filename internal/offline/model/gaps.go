@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/lazy"
 	"github.com/slipway-k8s/slipway/internal/offline/guess"
 	"github.com/slipway-k8s/slipway/internal/offline/kit"
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
@@ -33,9 +33,9 @@ func unrendered(from *manifest.Object, chart string) Gap {
 }
 
 var (
-	remoteBase = regexp.MustCompile(`://|^git@|^[\w-]+(\.[\w-]+)+/`)
+	remoteBase = lazy.MustCompile(`://|^git@|^[\w-]+(\.[\w-]+)+/`)
 	// credentials matches the parts of a URL that may hold a token.
-	credentials = regexp.MustCompile(`[^/]*@|\?.*`)
+	credentials = lazy.MustCompile(`[^/]*@|\?.*`)
 )
 
 // Unfollowed lists the gaps of the input. Unless Flux is followed, what it applies is one too.
@@ -85,7 +85,7 @@ func (g Gap) text() string {
 
 func (g Gap) holdsCRDs() bool { return g.target != "" && guess.NamesCRDs(g.text()) }
 
-var crdWord = regexp.MustCompile(`^(\d+-)?(crds?-)?|(-v?\d+)?(-crds?)?(-v?\d+)?$`)
+var crdWord = lazy.MustCompile(`^(\d+-)?(crds?-)?|(-v?\d+)?(-crds?)?(-v?\d+)?$`)
 
 // names returns the words of a gap that could be a chart's name.
 func (g Gap) names() []string {

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-k8s/slipway/internal/config"
+	"github.com/slipway-k8s/slipway/internal/lazy"
 	"github.com/slipway-k8s/slipway/internal/offline/guess"
 	"github.com/slipway-k8s/slipway/internal/offline/kit"
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
@@ -35,7 +35,7 @@ type SlipwayJob struct {
 	HasVariables bool
 }
 
-var slipwayConfig = regexp.MustCompile(`(?m)(^|[{,])\s*"?apiVersion"?:\s*["']?slipway/`)
+var slipwayConfig = lazy.MustCompile(`(?m)(^|[{,])\s*"?apiVersion"?:\s*["']?slipway/`)
 
 // findSlipway returns nil unless the Job's arguments name a mounted file that holds a config.
 func (ch *Chart) findSlipway(o *Object) *SlipwayJob {

@@ -3,12 +3,12 @@ package needs
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/slipway-k8s/slipway/internal/lazy"
 	"github.com/slipway-k8s/slipway/internal/offline/guess"
 	"github.com/slipway-k8s/slipway/internal/offline/kit"
 	"github.com/slipway-k8s/slipway/internal/offline/manifest"
@@ -175,7 +175,7 @@ func (g *Graph) requestNeeds(o *model.Object, p guess.Program) {
 	}
 }
 
-var ordinal = regexp.MustCompile(`-\d+$`)
+var ordinal = lazy.MustCompile(`-\d+$`)
 
 // requested returns the objects that a request means. For pods, and for a Service that must be ready, that is what runs them.
 func (g *Graph) requested(o *model.Object, target ref.Ref, r guess.Request) []*model.Object {

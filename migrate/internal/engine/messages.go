@@ -3,7 +3,6 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/slipway-k8s/slipway/internal/lazy"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/migrate/internal/script"
 )
@@ -63,21 +63,21 @@ var mysqlErrors = map[uint16]string{
 
 // mysqlNames finds the names in a message. Each pattern is tied to an end of the text that no value can reach.
 var (
-	foreignKey = regexp.MustCompile("^[^(]*\\(`[^`]*`\\.`(?P<table>[^`]*)`, CONSTRAINT `(?P<constraint>[^`]*)`")
-	mysqlNames = map[uint16]*regexp.Regexp{
-		1048: regexp.MustCompile(`^Column '(?P<column>[^']*)'`),
-		1050: regexp.MustCompile(`^Table '(?P<table>[^']*)'`),
-		1062: regexp.MustCompile(` for key '(?P<constraint>[^']*)'$`),
-		1146: regexp.MustCompile(`^Table '(?P<table>[^']*)'`),
+	foreignKey = lazy.MustCompile("^[^(]*\\(`[^`]*`\\.`(?P<table>[^`]*)`, CONSTRAINT `(?P<constraint>[^`]*)`")
+	mysqlNames = map[uint16]lazy.Regexp{
+		1048: lazy.MustCompile(`^Column '(?P<column>[^']*)'`),
+		1050: lazy.MustCompile(`^Table '(?P<table>[^']*)'`),
+		1062: lazy.MustCompile(` for key '(?P<constraint>[^']*)'$`),
+		1146: lazy.MustCompile(`^Table '(?P<table>[^']*)'`),
 		1451: foreignKey,
 		1452: foreignKey,
-		3819: regexp.MustCompile(`^Check constraint '(?P<constraint>[^']*)'`),
-		4025: regexp.MustCompile("^CONSTRAINT `(?P<constraint>[^`]*)`"),
+		3819: lazy.MustCompile(`^Check constraint '(?P<constraint>[^']*)'`),
+		4025: lazy.MustCompile("^CONSTRAINT `(?P<constraint>[^`]*)`"),
 	}
 )
 
 // quotedSource matches a syntax error's quotation of the statement from its first string, or from Slipway's own note, on.
-var quotedSource = regexp.MustCompile(`(?s)( near ['"].*?)(?:['"]|\n?; (?:SHOW WARNINGS|SET @slipway_ran)).*?(' at line \d+|")$`)
+var quotedSource = lazy.MustCompile(`(?s)( near ['"].*?)(?:['"]|\n?; (?:SHOW WARNINGS|SET @slipway_ran)).*?(' at line \d+|")$`)
 
 func withoutStrings(message string) string {
 	return quotedSource.ReplaceAllString(message, "$1...$2")

@@ -5,13 +5,13 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	mysqldriver "github.com/go-sql-driver/mysql"
 
+	"github.com/slipway-k8s/slipway/internal/lazy"
 	"github.com/slipway-k8s/slipway/migrate/internal/script"
 )
 
@@ -227,7 +227,7 @@ func (m *mysql) ResetSession(ctx context.Context, s *script.Script, ended bool) 
 	return !ended || !slices.ContainsFunc(s.Steps, func(st script.Step) bool { return len(st.Settings) > 0 || st.DefinesObjects() }), nil
 }
 
-var nextAutoIncrement = regexp.MustCompile(` AUTO_INCREMENT=\d+`)
+var nextAutoIncrement = lazy.MustCompile(` AUTO_INCREMENT=\d+`)
 
 // CaptureEvidence returns a checksum of the definition of the statement's table.
 func (m *mysql) CaptureEvidence(ctx context.Context, r script.Recovery) (string, error) {

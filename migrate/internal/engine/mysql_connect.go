@@ -8,13 +8,13 @@ import (
 	"maps"
 	"net"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	mysqldriver "github.com/go-sql-driver/mysql"
 
+	"github.com/slipway-k8s/slipway/internal/lazy"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/migrate/internal/script"
 )
@@ -40,10 +40,10 @@ var ignored = []string{
 }
 
 // notAVariable matches another driver's parameter, which the Go driver would send to the server in a SET.
-var notAVariable = regexp.MustCompile(`(?i:^(ssl|tls))|-|^[a-z]+[A-Z][A-Za-z0-9]*$`)
+var notAVariable = lazy.MustCompile(`(?i:^(ssl|tls))|-|^[a-z]+[A-Z][A-Za-z0-9]*$`)
 
 // hostAndName matches what follows the user: HOST/DATABASE, or the driver's tcp(HOST)/DATABASE.
-var hostAndName = regexp.MustCompile(`^(?:((?:tcp[46]?|unix)?\([^()]*\))|([^/()]*))(?:/(.*))?$`)
+var hostAndName = lazy.MustCompile(`^(?:((?:tcp[46]?|unix)?\([^()]*\))|([^/()]*))(?:/(.*))?$`)
 
 func mysqlTarget(c Settings, u address) (Target, error) {
 	if c.Pooler == "transaction" {

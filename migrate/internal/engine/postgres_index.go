@@ -3,10 +3,10 @@ package engine
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/lazy"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/migrate/internal/script"
 )
@@ -98,7 +98,7 @@ func (p *postgres) patiently(ctx context.Context, text string) error {
 }
 
 // generatedName is how PostgreSQL ends the name of an index that was given none.
-var generatedName = regexp.MustCompile(`_idx\d*"?$`)
+var generatedName = lazy.MustCompile(`_idx\d*"?$`)
 
 func (p *postgres) DidApply(ctx context.Context, r script.Recovery, evidence string) (Verdict, error) {
 	switch r.Method {

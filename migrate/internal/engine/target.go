@@ -7,7 +7,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"net"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	mysqldriver "github.com/go-sql-driver/mysql"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/slipway-k8s/slipway/internal/lazy"
 	"github.com/slipway-k8s/slipway/internal/password"
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/migrate/internal/script"
@@ -179,7 +179,7 @@ func afterPassword() error {
 }
 
 // badParameter matches how PostgreSQL and PgBouncer refuse one, but not a user or a database of that name.
-var badParameter = regexp.MustCompile(`\bparameter "|startup parameter`)
+var badParameter = lazy.MustCompile(`\bparameter "|startup parameter`)
 
 // badVariable is MySQL's errors for a SET, which is what the driver makes of a parameter that it does not know.
 var badVariable = []uint16{1064, 1193, 1229, 1231, 1232, 1238}

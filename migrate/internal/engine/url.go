@@ -2,11 +2,11 @@ package engine
 
 import (
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/lazy"
 	"github.com/slipway-k8s/slipway/internal/problem"
 )
 
@@ -25,18 +25,18 @@ type address struct {
 }
 
 var (
-	urlScheme = regexp.MustCompile(`^(?:jdbc:)?([A-Za-z]\w*)(?:\+\w+)?://`)
+	urlScheme = lazy.MustCompile(`^(?:jdbc:)?([A-Za-z]\w*)(?:\+\w+)?://`)
 	// driverForm is that of Go's MySQL driver: USER:PASSWORD@tcp(HOST)/DATABASE?PARAMETERS.
-	driverForm  = regexp.MustCompile(`(?s)^(?:([^:=;'"\s]*)(?::(.*))?@)?((?:tcp[46]?|unix)?(?:\([^()]*\))?/[^?@/]*)(?:\?(.*))?$`)
-	keywordPair = regexp.MustCompile(`(?s)^\s*([A-Za-z_][\w.]*)\s*=\s*(?:'((?:\\.|[^'\\])*)'|((?:\\.|[^\s'\\])(?:\\.|[^\s\\])*)|$)`)
-	escaped     = regexp.MustCompile(`(?s)\\(.)`)
-	quotedTable = regexp.MustCompile(`^(?:"([^"]+)"\.)?"([^"]+)"$`)
+	driverForm  = lazy.MustCompile(`(?s)^(?:([^:=;'"\s]*)(?::(.*))?@)?((?:tcp[46]?|unix)?(?:\([^()]*\))?/[^?@/]*)(?:\?(.*))?$`)
+	keywordPair = lazy.MustCompile(`(?s)^\s*([A-Za-z_][\w.]*)\s*=\s*(?:'((?:\\.|[^'\\])*)'|((?:\\.|[^\s'\\])(?:\\.|[^\s\\])*)|$)`)
+	escaped     = lazy.MustCompile(`(?s)\\(.)`)
+	quotedTable = lazy.MustCompile(`^(?:"([^"]+)"\.)?"([^"]+)"$`)
 	// inQuery matches a URL up to an @ that is in a parameter's value.
-	inQuery = regexp.MustCompile(`(?s)^(.*@)?[\w.\[\]-]*(:\d+)?/[^/?@]*\?(.*&)?[\w-]+=[^&]*$`)
+	inQuery = lazy.MustCompile(`(?s)^(.*@)?[\w.\[\]-]*(:\d+)?/[^/?@]*\?(.*&)?[\w-]+=[^&]*$`)
 	// otherSyntax matches a value that has swallowed more of a string in some other syntax.
-	otherSyntax   = regexp.MustCompile(`;\s*\w[\w ]*=|://`)
-	parameterName = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
-	hostName      = regexp.MustCompile(`^([\w.-]*|[\da-fA-F:.]+(%\w+)?|[/@][^=;]*)$`)
+	otherSyntax   = lazy.MustCompile(`;\s*\w[\w ]*=|://`)
+	parameterName = lazy.MustCompile(`^[A-Za-z_][\w.-]*$`)
+	hostName      = lazy.MustCompile(`^([\w.-]*|[\da-fA-F:.]+(%\w+)?|[/@][^=;]*)$`)
 )
 
 // notUnderstood quotes nothing: in a string that cannot be read, any part may be the password.

@@ -2,11 +2,11 @@ package history
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/lazy"
 	"github.com/slipway-k8s/slipway/migrate/internal/script"
 )
 
@@ -34,7 +34,7 @@ const (
 
 var (
 	// nearlyNumbered matches how Flyway, and people, start the name of a migration without a digit.
-	nearlyNumbered = regexp.MustCompile(`^[\W_]*(\d|(v|m|migration)[_-]?\d|r__|[a-z]\d+__)`)
+	nearlyNumbered = lazy.MustCompile(`^[\W_]*(\d|(v|m|migration)[_-]?\d|r__|[a-z]\d+__)`)
 	sqlExtensions  = []string{"sql", "pgsql", "psql", "mysql"}
 	// otherCode are the extensions of programs, and slips for sql.
 	otherCode = []string{"py", "js", "ts", "rb", "sh", "php", "java", "ddl", "sq", "slq", "up"}

@@ -6,12 +6,12 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pressly/goose/v3/database"
 
+	"github.com/slipway-k8s/slipway/internal/lazy"
 	"github.com/slipway-k8s/slipway/migrate/internal/engine"
 	"github.com/slipway-k8s/slipway/migrate/internal/script"
 )
@@ -34,7 +34,7 @@ func (goose) Owns(file File) bool {
 	return file.Version > 0 && file.Kind != Loose
 }
 
-var bareName = regexp.MustCompile(`^[\w$.]+$`)
+var bareName = lazy.MustCompile(`^[\w$.]+$`)
 
 func (goose) tableName(setting string, s engine.Server) string {
 	if s.Dialect == script.Postgres && bareName.MatchString(setting) {

@@ -1,11 +1,12 @@
 package script
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/slipway-k8s/slipway/internal/lazy"
 )
 
 // Directives are what a file asks of Slipway, each with a line such as -- slipway:finish in its up part.
@@ -14,8 +15,8 @@ type Directives struct{ Finish, Offline, Unused, Squashed bool }
 var (
 	directiveNames = []string{"finish", "offline", "unused", "squashed"}
 	directiveLine  = marker(`--[ \t]*slipway[ \t]*:[ \t]*(finish|offline|unused|squashed)[ \t]*$`)
-	wordPair       = regexp.MustCompile(`(\pL+)\s*:+\s*(\pL+)`)
-	letters        = regexp.MustCompile(`\pL+`)
+	wordPair       = lazy.MustCompile(`(\pL+)\s*:+\s*(\pL+)`)
+	letters        = lazy.MustCompile(`\pL+`)
 )
 
 // ReadDirectives passes over a file that Parse would refuse.

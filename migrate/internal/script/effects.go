@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/lazy"
 )
 
 // Action is what a statement does to a table, as a verb for a message.
@@ -58,7 +60,7 @@ type effects struct {
 	temporary []string
 }
 
-var choosesSchema = regexp.MustCompile(`(?i)^(USE|SET (\w+ )?(SCHEMA|search_path))\b`)
+var choosesSchema = lazy.MustCompile(`(?i)^(USE|SET (\w+ )?(SCHEMA|search_path))\b`)
 
 func (e *effects) scan(q Query, statements []statement, g grammar) {
 	lines := lineCounter{Query: q}
@@ -209,7 +211,7 @@ func (e *effects) add(effect Effect) {
 }
 
 var (
-	nameOrMark = regexp.MustCompile("\"[^\"\\n]+\"|`[^`\\n]+`|[\\pL\\d_$]+|[.;]")
+	nameOrMark = lazy.MustCompile("\"[^\"\\n]+\"|`[^`\\n]+`|[\\pL\\d_$]+|[.;]")
 	schemaWord = []string{"search_path", "schema", "database", "use"}
 )
 
@@ -233,9 +235,9 @@ func PossibleSchemas(text string) map[string]bool {
 }
 
 var (
-	createsSchema = regexp.MustCompile(`(?i)\b(CREATE\s+SCHEMA|ALTER\s+SCHEMA\s+\S+\s+RENAME)\b[^;]*`)
+	createsSchema = lazy.MustCompile(`(?i)\b(CREATE\s+SCHEMA|ALTER\s+SCHEMA\s+\S+\s+RENAME)\b[^;]*`)
 	// unspelled matches a name that is only known when the statement runs.
-	unspelled = regexp.MustCompile(`(?i)\b(CURRENT_USER|SESSION_USER|CURRENT_ROLE)\b|%(\d\$)?[Is]|\|\||\$[{\w]`)
+	unspelled = lazy.MustCompile(`(?i)\b(CURRENT_USER|SESSION_USER|CURRENT_ROLE)\b|%(\d\$)?[Is]|\|\||\$[{\w]`)
 )
 
 // MayCreateSchema reports whether a statement, even one in a string, creates a schema that may have this name.

@@ -4,8 +4,9 @@ import (
 	"errors"
 	"iter"
 	"os"
-	"regexp"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/lazy"
 )
 
 // ErrUnsetVariable is a file's fault only where the file runs.
@@ -14,8 +15,8 @@ var ErrUnsetVariable = errors.New("a variable under ENVSUB ON is unset or malfor
 var (
 	envsubSwitch = marker(`--.*\+goose\s*ENVSUB (ON|OFF)`)
 	// reference also matches the two ways to write a plain dollar sign, so as to pass over them.
-	reference    = regexp.MustCompile(`\$\$|\\\$|\$\{(?:[^{}]|\{[^{}]*\})*\}|\$[\pL_][\pL\d_]*`)
-	variableName = regexp.MustCompile(`\$\{?([\pL\d_]+)`)
+	reference    = lazy.MustCompile(`\$\$|\\\$|\$\{(?:[^{}]|\{[^{}]*\})*\}|\$[\pL_][\pL\d_]*`)
+	variableName = lazy.MustCompile(`\$\{?([\pL\d_]+)`)
 )
 
 // references yields each place where goose puts in a variable, with its offset.

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
-	"regexp"
 	"slices"
 	"sort"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/pressly/goose/v3"
 
+	"github.com/slipway-k8s/slipway/internal/lazy"
 	"github.com/slipway-k8s/slipway/internal/problem"
 )
 
@@ -113,7 +113,7 @@ func indexOutsideComments(source, text string) int {
 	return -1
 }
 
-var statementBegin = regexp.MustCompile(`(?im)^--.*\+goose\s*StatementBegin`)
+var statementBegin = lazy.MustCompile(`(?im)^--.*\+goose\s*StatementBegin`)
 
 // gooseProblem words goose's errors anew, because they name no line and quote SQL, which may hold a password.
 // goose has no error values for these, so TestGooseErrors pins each text.

@@ -1,9 +1,10 @@
 package script
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/lazy"
 )
 
 type mysql struct{}
@@ -12,14 +13,14 @@ type mysql struct{}
 const lastInsertID = "last_insert_id"
 
 var (
-	myTableChange = regexp.MustCompile(`(?i)^(?:(?:CREATE|DROP|ALTER) TABLE (?:IF (?:NOT )?EXISTS )?|(?:CREATE (?:\w+ )?|DROP )INDEX .*? ON )` + sqlName)
+	myTableChange = lazy.MustCompile(`(?i)^(?:(?:CREATE|DROP|ALTER) TABLE (?:IF (?:NOT )?EXISTS )?|(?:CREATE (?:\w+ )?|DROP )INDEX .*? ON )` + sqlName)
 	// These can move or lose data and leave the definition as it was.
-	myHiddenChange = regexp.MustCompile(`(?is)\b(RENAME|CHANGE|PARTITION|TABLESPACE)\b|\bDROP\b.*\bADD\b|\bADD\b.*\bDROP\b`)
-	myTemporary    = regexp.MustCompile(`(?i)^(?:CREATE (?:OR REPLACE )?TEMPORARY TABLE (?:IF NOT EXISTS )?|PREPARE )` + sqlName)
-	myAssignment   = regexp.MustCompile(`(?i)(?:\bSET|,)\s*(@[\w$]+)\s*=|(@[\w$]+)\s*:=|\bINTO\s+(@[\w$]+(?:\s*,\s*@[\w$]+)*)`)
-	postgresOnly   = regexp.MustCompile(`^(\\|COPY |VACUUM\b|REINDEX |DISCARD |(CREATE( UNIQUE)?|DROP) INDEX CONCURRENTLY (IF |\S+( ON |$)))`)
-	myVariable     = regexp.MustCompile(`@[\w$]+`)
-	myLoneSetting  = regexp.MustCompile(`^SET (PASSWORD|(DEFAULT )?ROLE|SESSION TRANSACTION)\b|(^SET|,) (@ @ )?((GLOBAL|PERSIST\w*)[ .]\w+ [=:A-Z]|((SESSION|LOCAL)[ .])?(AUTOCOMMIT|SQL_LOG_BIN|BINLOG_FORMAT|GTID_\w+) [=:])`)
+	myHiddenChange = lazy.MustCompile(`(?is)\b(RENAME|CHANGE|PARTITION|TABLESPACE)\b|\bDROP\b.*\bADD\b|\bADD\b.*\bDROP\b`)
+	myTemporary    = lazy.MustCompile(`(?i)^(?:CREATE (?:OR REPLACE )?TEMPORARY TABLE (?:IF NOT EXISTS )?|PREPARE )` + sqlName)
+	myAssignment   = lazy.MustCompile(`(?i)(?:\bSET|,)\s*(@[\w$]+)\s*=|(@[\w$]+)\s*:=|\bINTO\s+(@[\w$]+(?:\s*,\s*@[\w$]+)*)`)
+	postgresOnly   = lazy.MustCompile(`^(\\|COPY |VACUUM\b|REINDEX |DISCARD |(CREATE( UNIQUE)?|DROP) INDEX CONCURRENTLY (IF |\S+( ON |$)))`)
+	myVariable     = lazy.MustCompile(`@[\w$]+`)
+	myLoneSetting  = lazy.MustCompile(`^SET (PASSWORD|(DEFAULT )?ROLE|SESSION TRANSACTION)\b|(^SET|,) (@ @ )?((GLOBAL|PERSIST\w*)[ .]\w+ [=:A-Z]|((SESSION|LOCAL)[ .])?(AUTOCOMMIT|SQL_LOG_BIN|BINLOG_FORMAT|GTID_\w+) [=:])`)
 )
 
 // pieces divides a query into its statements, because MySQL commits each DDL
@@ -181,7 +182,7 @@ func (mysql) recovery(s statement, text string) Recovery {
 func (mysql) opensBody(_, word string) bool { return oneOf(word, "BEGIN") }
 
 // myVersionComment opens a comment that the server runs. MariaDB's dumps start with one that no version does.
-var myVersionComment = regexp.MustCompile(`^/\*M?!\d*`)
+var myVersionComment = lazy.MustCompile(`^/\*M?!\d*`)
 
 func (mysql) token(text string) (tokenKind, int) {
 	switch {

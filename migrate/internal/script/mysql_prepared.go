@@ -1,14 +1,15 @@
 package script
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/lazy"
 )
 
 var (
-	preparesText = regexp.MustCompile(`(?i)^(SET @|PREPARE |SELECT )`)
-	holdsDDL     = regexp.MustCompile(`(?i)\b(CREATE|ALTER|DROP|RENAME|TRUNCATE)\s`)
-	holdsCall    = regexp.MustCompile(`(?i)\b(CALL|BEGIN)\s`)
+	preparesText = lazy.MustCompile(`(?i)^(SET @|PREPARE |SELECT )`)
+	holdsDDL     = lazy.MustCompile(`(?i)\b(CREATE|ALTER|DROP|RENAME|TRUNCATE)\s`)
+	holdsCall    = lazy.MustCompile(`(?i)\b(CALL|BEGIN)\s`)
 )
 
 // joinPrepared makes one step of MySQL's idiom for conditional DDL: SET, PREPARE,

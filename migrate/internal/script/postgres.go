@@ -2,27 +2,28 @@ package script
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/lazy"
 )
 
 type postgres struct{}
 
 var (
-	pgCreateIndex   = regexp.MustCompile(`(?i)^CREATE (?:UNIQUE )?INDEX CONCURRENTLY (?:IF NOT EXISTS )?(?:` + sqlName + ` )??ON (?:ONLY )?` + sqlName)
-	pgDropIndex     = regexp.MustCompile(`(?i)^DROP INDEX CONCURRENTLY (?:IF EXISTS )?` + sqlName)
-	pgRepeatable    = regexp.MustCompile(`(?i)^(VACUUM|REINDEX|CLUSTER|ALTER SYSTEM)\b`)
-	pgAlone         = regexp.MustCompile(`(?i)^(CREATE|DROP) (DATABASE|TABLESPACE) `)
-	pgSetting       = regexp.MustCompile(`(?i)^(SET|RESET|SELECT (pg_catalog\.)?set_config) `)
-	pgPassing       = regexp.MustCompile(`(?i)^SET (LOCAL|CONSTRAINTS) `)
-	pgTemporary     = regexp.MustCompile(`(?i)^(?:CREATE (?:OR REPLACE )?(?:GLOBAL |LOCAL )?TEMP(?:ORARY)? \w+ (?:IF NOT EXISTS )?|CREATE (?:OR REPLACE )?\w+ pg_temp\.|PREPARE |SELECT .* INTO TEMP(?:ORARY)? (?:TABLE )?)` + sqlName)
-	pgBegin         = regexp.MustCompile(`(?i)^(?:BEGIN|START)(?: WORK| TRANSACTION)?(.*)`)
-	pgHiddenSetting = regexp.MustCompile(`(?i)\bSET\s+(SESSION\s+)?(search_path\b|(ROLE|SCHEMA|AUTHORIZATION|TIME\s+ZONE)\s+[^=\s]|\w+\s+TO\b)|\bset_config\s*\(`)
-	pgReadOnly      = regexp.MustCompile(`(?i)\bREAD\s+ONLY\b`)
-	pgCopyIn        = regexp.MustCompile(`(?i)\bFROM\s+STDIN\b`)
-	pgDetach        = regexp.MustCompile(` DETACH PARTITION .* CONCURRENTLY$`)
+	pgCreateIndex   = lazy.MustCompile(`(?i)^CREATE (?:UNIQUE )?INDEX CONCURRENTLY (?:IF NOT EXISTS )?(?:` + sqlName + ` )??ON (?:ONLY )?` + sqlName)
+	pgDropIndex     = lazy.MustCompile(`(?i)^DROP INDEX CONCURRENTLY (?:IF EXISTS )?` + sqlName)
+	pgRepeatable    = lazy.MustCompile(`(?i)^(VACUUM|REINDEX|CLUSTER|ALTER SYSTEM)\b`)
+	pgAlone         = lazy.MustCompile(`(?i)^(CREATE|DROP) (DATABASE|TABLESPACE) `)
+	pgSetting       = lazy.MustCompile(`(?i)^(SET|RESET|SELECT (pg_catalog\.)?set_config) `)
+	pgPassing       = lazy.MustCompile(`(?i)^SET (LOCAL|CONSTRAINTS) `)
+	pgTemporary     = lazy.MustCompile(`(?i)^(?:CREATE (?:OR REPLACE )?(?:GLOBAL |LOCAL )?TEMP(?:ORARY)? \w+ (?:IF NOT EXISTS )?|CREATE (?:OR REPLACE )?\w+ pg_temp\.|PREPARE |SELECT .* INTO TEMP(?:ORARY)? (?:TABLE )?)` + sqlName)
+	pgBegin         = lazy.MustCompile(`(?i)^(?:BEGIN|START)(?: WORK| TRANSACTION)?(.*)`)
+	pgHiddenSetting = lazy.MustCompile(`(?i)\bSET\s+(SESSION\s+)?(search_path\b|(ROLE|SCHEMA|AUTHORIZATION|TIME\s+ZONE)\s+[^=\s]|\w+\s+TO\b)|\bset_config\s*\(`)
+	pgReadOnly      = lazy.MustCompile(`(?i)\bREAD\s+ONLY\b`)
+	pgCopyIn        = lazy.MustCompile(`(?i)\bFROM\s+STDIN\b`)
+	pgDetach        = lazy.MustCompile(` DETACH PARTITION .* CONCURRENTLY$`)
 	// pgMayBeInTransaction matches a REINDEX whose options do not rule one out.
-	pgMayBeInTransaction = regexp.MustCompile(`^REINDEX \(( VERBOSE| TABLESPACE \S+| ,)* \) (INDEX|TABLE) \S+$`)
+	pgMayBeInTransaction = lazy.MustCompile(`^REINDEX \(( VERBOSE| TABLESPACE \S+| ,)* \) (INDEX|TABLE) \S+$`)
 )
 
 // pieces leaves a query whole, but for taking its BEGINs and COMMITs out.
@@ -128,7 +129,7 @@ func (postgres) outsideTransactions(head, upper string) (role, Recovery) {
 	return ordinary, Recovery{}
 }
 
-var commitWords = regexp.MustCompile(`^\w+( WORK| TRANSACTION)?( AND( NO)? CHAIN)?$`)
+var commitWords = lazy.MustCompile(`^\w+( WORK| TRANSACTION)?( AND( NO)? CHAIN)?$`)
 
 func commitRole(upperHead string) role {
 	if strings.HasSuffix(upperHead, " AND CHAIN") {
@@ -167,7 +168,7 @@ func (postgres) token(text string) (tokenKind, int) {
 }
 
 // stringGoesOn matches what joins two parts of one string, the second of which takes escapes as the first does.
-var stringGoesOn = regexp.MustCompile(`^[ \t]*(--.*)?\n(\s|--.*\n)*'`)
+var stringGoesOn = lazy.MustCompile(`^[ \t]*(--.*)?\n(\s|--.*\n)*'`)
 
 func escapeStringLength(text string) int {
 	for at := 1; ; {

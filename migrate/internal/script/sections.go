@@ -1,9 +1,10 @@
 package script
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/lazy"
 )
 
 // Format is the tool that a file is written for.
@@ -26,14 +27,14 @@ type section struct {
 	inTransaction bool
 }
 
-func marker(expression string) *regexp.Regexp {
-	return regexp.MustCompile(`(?im)^[ \t]*` + expression)
+func marker(expression string) lazy.Regexp {
+	return lazy.MustCompile(`(?im)^[ \t]*` + expression)
 }
 
 var (
 	gooseUp            = marker(`--+[ \t]*\+goose[ \t]*up\b`)
 	gooseDown          = marker(`--+[ \t]*\+goose[ \t]*down\b`)
-	gooseNoTransaction = regexp.MustCompile(`(?im)^--+[ \t]*\+goose[ \t]*NO TRANSACTION[ \t]*$`)
+	gooseNoTransaction = lazy.MustCompile(`(?im)^--+[ \t]*\+goose[ \t]*NO TRANSACTION[ \t]*$`)
 	dbmateUp           = marker(`--[ \t]*migrate:up\b.*`)
 	dbmateDown         = marker(`--[ \t]*migrate:down\b`)
 	liquibaseHeader    = marker(`--[ \t]*liquibase[ \t]+formatted[ \t]+sql`)
@@ -43,7 +44,7 @@ var (
 // tools are those that keep both directions in one file.
 var tools = []struct {
 	name     string
-	up, down *regexp.Regexp
+	up, down lazy.Regexp
 }{
 	{string(Goose), gooseUp, gooseDown},
 	{string(Dbmate), dbmateUp, dbmateDown},
@@ -67,7 +68,7 @@ func WrittenFor(text string) string {
 }
 
 // find is FindStringIndex for a marker. It looks only at comment lines, since the rest may be megabytes of data.
-func find(marker *regexp.Regexp, text string) (start, end int, found bool) {
+func find(marker lazy.Regexp, text string) (start, end int, found bool) {
 	for line := range strings.Lines(text) {
 		if isComment(line) && marker.MatchString(line) {
 			return start, start + len(line), true

@@ -2,8 +2,9 @@ package script
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/lazy"
 )
 
 // SQL returns what a run sends of the steps from the given one on, with the edges of each transaction.
@@ -46,7 +47,7 @@ func (s *Script) SQL(from int, dialect Dialect) string {
 }
 
 // otherRemoval matches what removes something other than a table, a column or a schema.
-var otherRemoval = regexp.MustCompile(`(?i)^(?:DROP (\w+)|ALTER (\w+) .*\bRENAME\b|ALTER TABLE .*\bDROP (CONSTRAINT|INDEX|KEY|PRIMARY|FOREIGN|PARTITION)\b)`)
+var otherRemoval = lazy.MustCompile(`(?i)^(?:DROP (\w+)|ALTER (\w+) .*\bRENAME\b|ALTER TABLE .*\bDROP (CONSTRAINT|INDEX|KEY|PRIMARY|FOREIGN|PARTITION)\b)`)
 
 // Removals says what the file drops or renames, as far as its text shows.
 func (s *Script) Removals(dialect Dialect) (phrases []string) {

@@ -1,17 +1,17 @@
 package script
 
 import (
-	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/slipway-k8s/slipway/internal/lazy"
 	"github.com/slipway-k8s/slipway/internal/problem"
 )
 
 // restrictLine is what pg_dump puts around its output for psql's sake.
-var restrictLine = regexp.MustCompile(`(?m)^\\(un)?restrict \w+[ \t]*$`)
+var restrictLine = lazy.MustCompile(`(?m)^\\(un)?restrict \w+[ \t]*$`)
 
 // Decode turns a file into text, without the marks that editors put at its ends.
 func Decode(data []byte) (string, error) {

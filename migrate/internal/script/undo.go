@@ -1,9 +1,10 @@
 package script
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/lazy"
 )
 
 // undoWords are what tools and people call the way back, in a file's name and in a heading.
@@ -18,7 +19,7 @@ var headingWords = []string{
 	"begin", "start", "starts", "here", "below", "of", "the",
 }
 
-var wordOrNumber = regexp.MustCompile(`[\pL\d]+`)
+var wordOrNumber = lazy.MustCompile(`[\pL\d]+`)
 
 // isUndoHeading also reports whether the heading names a tool, which leaves no doubt about what it is.
 func isUndoHeading(comment string) (is, namesTool bool) {
