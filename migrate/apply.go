@@ -208,9 +208,9 @@ func (r fileRun) recordFile(ctx context.Context) error {
 	if r.file.Version < r.version {
 		origin = history.RanLate
 	}
-	return r.record(ctx, r.file, origin, time.Since(r.began))
+	return r.session.ExecLast(ctx, r.record(r.file, origin, time.Since(r.began)))
 }
 
-func (x *executor) record(ctx context.Context, file history.File, origin history.Origin, took time.Duration) error {
-	return x.store.Record(ctx, x.seen, file, x.version, history.Row{Checksum: x.checksums[file.Version], Origin: origin}, took)
+func (x *executor) record(file history.File, origin history.Origin, took time.Duration) string {
+	return x.store.Record(x.seen, file, x.version, history.Row{Checksum: x.checksums[file.Version], Origin: origin}, took)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/problem"
@@ -15,6 +16,11 @@ import (
 func (x *executor) verifyChecksums(ctx context.Context, a agenda) (adopt []history.File, err error) {
 	if x.source.options.NoChecksums {
 		return nil, nil
+	}
+	if early := x.ahead.stop(); early != nil {
+		// What was read ahead may confirm a row. Nothing is refused or stored on its word.
+		maps.DeleteFunc(early, func(version int64, checksum string) bool { return checksum != x.seen.Rows[version].Checksum })
+		x.checksums = early
 	}
 	for _, file := range slices.Concat(a.applied, a.baseline) {
 		if x.checksums[file.Version] == "" {

@@ -31,7 +31,7 @@ const sharedHint = "if another service migrates this database too, give each its
 // decide compares the files with a snapshot. The baseline is nil unless the database has tables.
 func (s *Source) decide(seen history.Snapshot, baseline *int64) (agenda, error) {
 	h, partial := withoutOwnFlag(s.format, seen)
-	a := agenda{versions: h.Versions, partial: partial}
+	a := agenda{versions: h.Versions, partial: partial, applied: make([]history.File, 0, len(h.Versions))}
 	if h.Dirty {
 		return a, problem.Refused("", "version %d is marked dirty, and not by Slipway", a.newest()).
 			Fix("finish or undo that migration by hand, then run `migrate force` with the version that the schema has")

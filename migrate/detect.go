@@ -16,26 +16,26 @@ import (
 // detect goes by the names and the first file. Each other file is held to that format when it is parsed.
 func (s *Source) detect(entries []entry, numbered []history.File) (history.Format, error) {
 	format := script.Format(s.options.Format)
-	forward := slices.DeleteFunc(slices.Clone(numbered), s.undoes)
+	hasForward := slices.ContainsFunc(numbered, func(file history.File) bool { return !s.undoes(file) })
 	switch {
 	case format != "" && history.Formats[format] == nil:
 		return nil, problem.Invalid(s.name(), "the format %q is unknown", format).Fix("use goose, golang-migrate, dbmate or plain")
-	case format == script.Plain || len(forward) == 0:
+	case format == script.Plain || !hasForward:
 		// The other formats' files run as their own tool would run them, whichever tool wrote them.
-		if err := s.checkNoOtherTool(entries, len(forward) > 0); err != nil {
+		if err := s.checkNoOtherTool(entries, hasForward); err != nil {
 			return nil, err
 		}
 	}
 	if format != "" {
 		return history.Formats[format], nil
 	}
-	up, usual := earliest(forward, history.Up), earliest(forward, history.Numbered)
-	first := cmp.Or(usual, earliest(forward, history.Loose))
+	up, usual := s.earliest(numbered, history.Up), s.earliest(numbered, history.Numbered)
+	first := cmp.Or(usual, s.earliest(numbered, history.Loose))
 	switch {
 	case up.Name != "" && usual.Name != "":
 		return nil, problem.Invalid(s.name(), "holds both %s, named for golang-migrate, and %s, which is not", up.Name, usual.Name).
 			Fix("rename one of them, or set sql.format")
-	case up.Name != "", len(forward) == 0 && len(numbered) > 0:
+	case up.Name != "", !hasForward && len(numbered) > 0:
 		return history.Formats[script.GolangMigrate], nil
 	case first.Name != "":
 		// Several tools name their files alike. An unreadable file is reported when it is parsed.
@@ -54,7 +54,7 @@ func (s *Source) detect(entries []entry, numbered []history.File) (history.Forma
 	if err := s.checkNoOtherTool(entries, false); err != nil {
 		return nil, err
 	}
-	if usual.Name == "" && earliest(forward, history.Go).Name != "" {
+	if usual.Name == "" && s.earliest(numbered, history.Go).Name != "" {
 		return history.Formats[script.Goose], nil
 	}
 	if first.Name != "" {
@@ -64,8 +64,9 @@ func (s *Source) detect(entries []entry, numbered []history.File) (history.Forma
 	return nil, s.noFiles()
 }
 
-func earliest(files []history.File, kind history.Kind) history.File {
-	if at := slices.IndexFunc(files, func(file history.File) bool { return file.Kind == kind }); at >= 0 {
+// earliest passes over down files.
+func (s *Source) earliest(files []history.File, kind history.Kind) history.File {
+	if at := slices.IndexFunc(files, func(file history.File) bool { return file.Kind == kind && !s.undoes(file) }); at >= 0 {
 		return files[at]
 	}
 	return history.File{}

@@ -74,10 +74,12 @@ func (d directory) list(folder string) (entries []entry, err error) {
 	if !ok {
 		return nil, unreadable(fs.ErrInvalid)
 	}
+	prefix := strings.TrimPrefix(folder+"/", "./")
 	for len(entries) <= maxEntries {
 		some, err := lister.ReadDir(1024)
+		entries = slices.Grow(entries, len(some))
 		for _, e := range some {
-			entries = append(entries, entry{strings.TrimPrefix(folder+"/"+e.Name(), "./"), e.Type()})
+			entries = append(entries, entry{prefix + e.Name(), e.Type()})
 		}
 		if errors.Is(err, io.EOF) {
 			slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.name, b.name) })

@@ -30,6 +30,8 @@ type executor struct {
 	setbacks int
 	// unanswered means that it is not known whether the last transaction has committed.
 	unanswered bool
+	// ahead is empty after the first attempt, since a mounted volume can change during a wait.
+	ahead readAhead
 
 	// These are learnt anew with each look at the database.
 	store   *history.Store
@@ -41,6 +43,12 @@ func newExecutor(d Database, source *Source) *executor {
 	x := &executor{
 		link: newLink(d, source.options.LockTimeout), source: source,
 		outlines: map[int64]outline{}, checksums: map[int64]string{}, committed: map[int64]bool{},
+	}
+	if source.dir != "" && !source.options.NoChecksums {
+		x.meanwhile = func() func() {
+			x.ahead.start(source, x.syntax())
+			return func() { x.ahead.stop() }
+		}
 	}
 	source.warn(x.Report)
 	return x
@@ -179,7 +187,7 @@ func (x *executor) recordWithoutRunning(ctx context.Context, w work) error {
 			}
 		}
 		for _, file := range w.baseline {
-			if err := x.record(ctx, file, history.Baseline, 0); err != nil {
+			if err := x.session.Exec(ctx, x.record(file, history.Baseline, 0)); err != nil {
 				return err
 			}
 			x.version = file.Version

@@ -28,6 +28,8 @@ type link struct {
 	busy sync.Mutex
 	// note tells the wait what it is blocked on. The last note is the cause of a timeout.
 	note func(error)
+	// meanwhile, if set, starts work that needs the target and no session. That lasts until the first attempt ends.
+	meanwhile func() (stop func())
 }
 
 func newLink(d Database, lockTimeout time.Duration) *link {
@@ -71,6 +73,13 @@ func (l *link) once(ctx context.Context, try func() error) (outcome error) {
 // attempt calls setUp if it had to connect, and then try.
 func (l *link) attempt(ctx context.Context, setUp func(context.Context) error, try func() error) (err error) {
 	if l.session == nil {
+		if err := l.resolve(ctx); err != nil {
+			return l.withObject(err)
+		}
+		if start := l.meanwhile; start != nil {
+			l.meanwhile = nil
+			defer start()()
+		}
 		if err := l.connect(ctx); err != nil {
 			return l.withObject(err)
 		}
@@ -96,7 +105,7 @@ func (l *link) readyToWrite(ctx context.Context) error {
 	return l.session.Configure(ctx, l.lockTimeout)
 }
 
-func (l *link) connect(ctx context.Context) error {
+func (l *link) resolve(ctx context.Context) error {
 	if l.Connection == nil {
 		return problem.Invalid("", "has no connection").Fix("set Database.Connection")
 	}
@@ -112,6 +121,12 @@ func (l *link) connect(ctx context.Context) error {
 	for _, warning := range l.target.Warnings {
 		l.Report.Warn(l.Name, warning.Message, warning.Hint)
 	}
+	return nil
+}
+
+func (l *link) connect(ctx context.Context) (err error) {
+	waiting, cancel := retry.Waiting(ctx)
+	defer cancel()
 	defer l.noteIfSlow(slowAfter, l.target.NoAnswer())()
 	if l.session, err = l.target.Open(waiting); err == nil {
 		return nil

@@ -50,9 +50,9 @@ func (s *Source) keepOneOf(files []history.File) (errs []error) {
 			Fix("restore the up file, or add an empty one; if this file is the migration, rename it")}
 	}
 	s.files = append(s.files, forward[0])
-	subject, _ := forward[0].Subject()
 	// Without the dot, a name such as 5_scale_down.sql may be a migration of its own.
 	strangers := slices.DeleteFunc(back, func(file history.File) bool {
+		subject, _ := forward[0].Subject()
 		undone, _ := file.Subject()
 		return file.Kind == history.Down || slices.Equal(undone, subject)
 	})

@@ -31,7 +31,7 @@ type outline struct {
 
 func (x *executor) syntax() script.Syntax {
 	format := x.source.format.Name()
-	return script.Syntax{Format: format, Dialect: x.session.Server().Dialect, OneByOne: x.target.OneByOne && format == script.GolangMigrate}
+	return script.Syntax{Format: format, Dialect: x.target.Dialect, OneByOne: x.target.OneByOne && format == script.GolangMigrate}
 }
 
 // outlinePending parses and checks all pending files, and reports every one that is wrong.

@@ -22,8 +22,7 @@ func (x *executor) transact(ctx context.Context, st *script.Step, work func() er
 		err = work()
 	}
 	if err == nil {
-		err = x.session.Exec(ctx, "COMMIT")
-		x.unanswered = err != nil && (ctx.Err() != nil || x.session.Fault(err) == engine.Disconnected)
+		x.unanswered, err = x.session.Commit(ctx)
 	} else if errors.Is(err, engine.ErrEndedItself) {
 		x.unanswered = true
 	}

@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v4"
 
@@ -19,10 +20,15 @@ type field struct {
 	fallback        string
 }
 
+var knownFields sync.Map
+
 // fieldsOf lists a struct's fields. Any other type has none.
 func fieldsOf(t reflect.Type) []field {
 	if t.Kind() != reflect.Struct {
 		return nil
+	}
+	if known, ok := knownFields.Load(t); ok {
+		return known.([]field)
 	}
 	var fields []field
 	for _, f := range reflect.VisibleFields(t) {
@@ -31,6 +37,7 @@ func fieldsOf(t reflect.Type) []field {
 			fields = append(fields, field{f.Index, name, option == "required", option == "short", f.Tag.Get("default")})
 		}
 	}
+	knownFields.Store(t, fields)
 	return fields
 }
 

@@ -74,6 +74,21 @@ func (m *mysql) MayWrite(ctx context.Context, t Table, exists bool) (bool, error
 
 func (m *mysql) EnsureSchema(context.Context, string) error { return nil }
 
+func (m *mysql) Each(ctx context.Context, text string, args []any, use func(), destinations ...any) error {
+	rows, err := m.QueryContext(ctx, text, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := rows.Scan(destinations...); err != nil {
+			return err
+		}
+		use()
+	}
+	return rows.Err()
+}
+
 func (m *mysql) Columns(ctx context.Context, t Table) ([]string, error) {
 	columns, err := selectNothing(ctx, m, t)
 	if isAbsent(err) {
@@ -141,6 +156,13 @@ func (m *mysql) Begin(ctx context.Context, st *script.Step, _ Table) error {
 	}
 	m.readOnly = st.IsReadOnly()
 	return m.Exec(ctx, strings.Join(append(slices.Clone(st.Modes), st.Start()), "; "))
+}
+
+func (m *mysql) ExecLast(ctx context.Context, text string) error { return m.Exec(ctx, text) }
+
+func (m *mysql) Commit(ctx context.Context) (bool, error) {
+	err := m.Exec(ctx, "COMMIT")
+	return isUnanswered(ctx, m, err), err
 }
 
 func (m *mysql) Run(ctx context.Context, q script.Query) error { return m.run(ctx, q, "", true) }
@@ -308,7 +330,7 @@ func (m *mysql) rollBack(ctx context.Context) (complete bool, err error) {
 	var level, message string
 	var code int
 	complete = true
-	err = Each(ctx, m, "SHOW WARNINGS", nil, func() { complete = complete && code != incompleteRollback }, &level, &code, &message)
+	err = m.Each(ctx, "SHOW WARNINGS", nil, func() { complete = complete && code != incompleteRollback }, &level, &code, &message)
 	return complete && err == nil, err
 }
 

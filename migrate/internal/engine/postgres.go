@@ -19,11 +19,13 @@ import (
 
 type postgres struct {
 	pinned
-	wire            *pgconn.PgConn // under pinned, for what database/sql cannot say
+	conn            *pgx.Conn      // under pinned
+	wire            *pgconn.PgConn // under conn, for what neither can say
 	keys            []int64
 	held            int    // how many of the keys the session holds
 	locksUnverified bool   // a file has had the chance to release them
 	settings        string // Slipway's own, to be made again after a reset
+	last            string // what is to be sent before COMMIT, in its message
 	// running is the file's query that is under way, of whose statements some are completed.
 	running   script.Query
 	completed int
@@ -40,6 +42,16 @@ func (p *postgres) ask(ctx context.Context, text string) ([][][]byte, error) {
 		return nil, err
 	}
 	return results[len(results)-1].Rows, nil
+}
+
+// database/sql would take twice as long over a history's rows.
+func (p *postgres) Each(ctx context.Context, text string, args []any, use func(), destinations ...any) error {
+	rows, _ := p.conn.Query(ctx, text, args...) // the rows have its error too
+	_, err := pgx.ForEachRow(rows, destinations, func() error {
+		use()
+		return nil
+	})
+	return err
 }
 
 func (p *postgres) holds(ctx context.Context, text string) (bool, error) {
@@ -168,7 +180,7 @@ func (p *postgres) Configure(ctx context.Context, lockTimeout time.Duration) err
 }
 
 func (p *postgres) Begin(ctx context.Context, st *script.Step, history Table) error {
-	p.readOnly = false
+	p.readOnly, p.last = false, ""
 	parts := []string{"BEGIN ISOLATION LEVEL READ COMMITTED"}
 	if st != nil {
 		parts = append([]string{"BEGIN"}, st.Modes...)
@@ -235,6 +247,20 @@ func (p *postgres) Run(ctx context.Context, q script.Query) error {
 func (p *postgres) start(q script.Query) (done func()) {
 	p.running, p.completed = q, 0
 	return func() { p.running = script.Query{} }
+}
+
+func (p *postgres) ExecLast(ctx context.Context, text string) error {
+	if p.info.Pooled {
+		return p.Exec(ctx, text) // there the history is read again before the commit
+	}
+	p.last = text + "; "
+	return nil
+}
+
+// The server skips the rest of a message after an error, and says that the transaction has failed.
+func (p *postgres) Commit(ctx context.Context) (bool, error) {
+	err := p.Exec(ctx, p.last+"COMMIT")
+	return isUnanswered(ctx, p, err) && p.wire.TxStatus() != 'E', err
 }
 
 func (p *postgres) CanRollBack(context.Context) (bool, error) { return true, nil }

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"net"
@@ -55,6 +54,7 @@ func postgresTarget(c Settings, u address, hide func(...string)) (Target, error)
 		return Target{}, err
 	}
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec // named statements collide behind a pooler
+	config.StatementCacheCapacity, config.DescriptionCacheCapacity = 0, 0
 	config.RuntimeParams["client_encoding"] = cmp.Or(config.RuntimeParams["client_encoding"], "UTF8")
 	// Have the server stop a cancelled statement and say so. A closed socket would leave it running.
 	config.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
@@ -156,23 +156,23 @@ func openPostgres(ctx context.Context, config *pgx.ConnConfig, pooler string) (S
 	config.OnNotice = p.onNotice
 	var err error
 	p.pinned, err = pin(ctx, stdlib.GetConnector(*config, stdlib.OptionAfterConnect(func(_ context.Context, conn *pgx.Conn) error {
-		p.wire = conn.PgConn()
+		p.conn, p.wire = conn, conn.PgConn()
 		return nil
 	})))
 	if err != nil {
 		return nil, err
 	}
-	rows, err := p.ask(ctx, "SELECT pg_backend_pid(), current_database(), current_setting('transaction_read_only'), array_to_json(current_schemas(false))")
-	if err == nil {
-		err = json.Unmarshal(rows[0][3], &p.info.SearchPath)
-	}
+	var pid uint32
+	var readOnly string
+	err = p.conn.QueryRow(ctx, "SELECT pg_backend_pid(), current_database(), current_setting('transaction_read_only'), current_schemas(false)").
+		Scan(&pid, &p.info.Database, &readOnly, &p.info.SearchPath)
 	if err != nil {
 		p.Close(ctx)
 		return nil, err
 	}
-	p.info.Dialect, p.info.Database, p.info.ReadOnly = script.Postgres, string(rows[0][1]), string(rows[0][2]) == "on"
+	p.info.Dialect, p.info.ReadOnly = script.Postgres, readOnly == "on"
 	// A proxy makes up the process id in its handshake. Only the user knows whether it shares sessions.
-	proxied := string(rows[0][0]) != strconv.FormatUint(uint64(p.wire.PID()), 10)
+	proxied := pid != p.wire.PID()
 	p.info.Pooled = pooler == "transaction" || proxied && pooler != "none"
 	return p, nil
 }

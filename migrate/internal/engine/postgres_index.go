@@ -25,7 +25,7 @@ func (p *postgres) indexes(ctx context.Context, r script.Recovery) ([]pgIndex, e
 	}
 	var indexes []pgIndex
 	var index pgIndex
-	err := Each(ctx, p, `
+	err := p.Each(ctx, `
 		SELECT c.oid::text, c.oid::regclass::text, i.indisvalid,
 			EXISTS (SELECT FROM pg_stat_progress_create_index b WHERE b.index_relid = c.oid AND b.datname = current_database()),
 			coalesce(c.relname = (parse_ident(nullif($1, '')))[1]::name, false)

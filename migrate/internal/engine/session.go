@@ -25,6 +25,8 @@ type Session interface {
 	database.DBTxConn
 	// Exec runs Slipway's own SQL.
 	Exec(ctx context.Context, text string) error
+	// Each runs a query, and scans each row into the destinations before it calls use.
+	Each(ctx context.Context, text string, args []any, use func(), destinations ...any) error
 	Server() Server
 
 	// Table quotes a name.
@@ -54,6 +56,10 @@ type Session interface {
 	Begin(ctx context.Context, st *script.Step, history Table) error
 	// Run runs a file's query in that transaction. It fails with a StatementError.
 	Run(ctx context.Context, q script.Query) error
+	// ExecLast is Exec for that transaction's last write. It may be sent with the commit, which then has its error.
+	ExecLast(ctx context.Context, text string) error
+	// Commit ends the transaction. If that fails, inDoubt means that it may have committed even so.
+	Commit(ctx context.Context) (inDoubt bool, err error)
 	// CanRollBack reports whether a transaction would undo all that it wrote.
 	CanRollBack(ctx context.Context) (bool, error)
 	// ResetSession sets a file's settings aside, so that Slipway can write its own
@@ -122,25 +128,9 @@ const (
 	Applied
 )
 
-// Each runs a query, and scans each row into the destinations before it calls use.
-func Each(ctx context.Context, s Session, text string, args []any, use func(), destinations ...any) error {
-	rows, err := s.QueryContext(ctx, text, args...)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := rows.Scan(destinations...); err != nil {
-			return err
-		}
-		use()
-	}
-	return rows.Err()
-}
-
 func queryStrings(ctx context.Context, s Session, text string, args ...any) (values []string, err error) {
 	var value string
-	err = Each(ctx, s, text, args, func() { values = append(values, value) }, &value)
+	err = s.Each(ctx, text, args, func() { values = append(values, value) }, &value)
 	return values, err
 }
 
@@ -148,7 +138,7 @@ func queryStrings(ctx context.Context, s Session, text string, args ...any) (val
 func queryTables(ctx context.Context, s Session, text string) (tables []Relation, err error) {
 	var t Table
 	var column sql.NullString
-	err = Each(ctx, s, text, nil, func() {
+	err = s.Each(ctx, text, nil, func() {
 		if len(tables) == 0 || tables[len(tables)-1].Table != t {
 			tables = append(tables, Relation{Table: t})
 		}
@@ -218,6 +208,10 @@ func Outlive(ctx context.Context) (context.Context, context.CancelFunc) {
 		stop()
 		cancel()
 	}
+}
+
+func isUnanswered(ctx context.Context, s Session, err error) bool {
+	return err != nil && (ctx.Err() != nil || s.Fault(err) == Disconnected)
 }
 
 func joinKeys(keys []int64, format, separator string) string {

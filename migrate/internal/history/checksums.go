@@ -46,11 +46,11 @@ func createChecksums(ctx context.Context, s engine.Session, t engine.Table) erro
 )`, t.Quoted, name, moment))
 }
 
-func (s *Store) readChecksums(ctx context.Context) (map[int64]Row, error) {
-	rows := map[int64]Row{}
+func (s *Store) readChecksums(ctx context.Context, expected int) (map[int64]Row, error) {
+	rows := make(map[int64]Row, expected)
 	var version int64
 	var row Row
-	err := engine.Each(ctx, s.session, "SELECT version, name, checksum, origin FROM "+s.Checksums.Quoted, nil,
+	err := s.session.Each(ctx, "SELECT version, name, checksum, origin FROM "+s.Checksums.Quoted, nil,
 		func() { rows[version] = row }, &version, &row.Name, &row.Checksum, &row.Origin)
 	return rows, err
 }
@@ -81,11 +81,13 @@ func (s *Store) Adopt(ctx context.Context, seen Snapshot, file File, checksum st
 
 // checksumRow returns the SQL that writes a file's row. There is one already if the tool has migrated down since.
 func (s *Store) checksumRow(seen Snapshot, file File, row Row, took time.Duration) string {
-	// In hex, the name is safe from whatever the file has set, such as the session's encoding.
+	// In hex, the name is safe from whatever the file has set, such as the session's encoding. Most names need no such care.
 	hexName := hex.EncodeToString([]byte(strings.ToValidUTF8(file.Name, "?")))
 	name, now := "pg_catalog.convert_from(pg_catalog.decode('"+hexName+"', 'hex'), 'UTF8')", "pg_catalog.clock_timestamp()"
 	if s.session.Server().Dialect == script.MySQL {
 		name, now = "_utf8mb4 X'"+hexName+"'", "UTC_TIMESTAMP()"
+	} else if bareName.MatchString(file.Name) {
+		name = "'" + file.Name + "'"
 	}
 	duration := "NULL"
 	if row.Origin == Ran || row.Origin == RanLate {

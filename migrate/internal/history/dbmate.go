@@ -39,7 +39,7 @@ func readVersions(ctx context.Context, s engine.Session, t engine.Table) (Histor
 	h := History{Ready: true}
 	var text string
 	var refusal error
-	err := engine.Each(ctx, s, "SELECT version FROM "+t.Quoted, nil, func() {
+	err := s.Each(ctx, "SELECT version FROM "+t.Quoted, nil, func() {
 		version, err := strconv.ParseUint(text, 10, 63)
 		if err != nil {
 			value := problem.Quote{Text: fmt.Sprintf("the version %q, which", text), Instead: "a version that"}

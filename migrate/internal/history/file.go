@@ -69,7 +69,7 @@ func ParseName(name string) File {
 		if err == nil {
 			file.Kind = Down
 		}
-	case !nearlyNumbered.MatchString(lower) && !isUp:
+	case number == "" && !isUp && !nearlyNumbered.MatchString(lower):
 		file.Kind = Unnumbered
 	case err != nil || !strings.HasSuffix(lower, ".sql"):
 		file.Kind = Misnamed
@@ -81,18 +81,19 @@ func ParseName(name string) File {
 	return file
 }
 
-func words(text string) []string {
-	return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return r < 0x80 && (r < 'a' || r > 'z') })
-}
+// endsWord is for text in lower case.
+func endsWord(r rune) bool { return r < 0x80 && (r < 'a' || r > 'z') }
 
-func startsWithUndoWord(text string) bool {
-	all := words(text)
-	return len(all) > 0 && script.IsUndoWord(all[0]) && strings.HasPrefix(text, all[0])
+func startsWithUndoWord(lower string) bool {
+	if end := strings.IndexFunc(lower, endsWord); end >= 0 {
+		lower = lower[:end]
+	}
+	return script.IsUndoWord(lower)
 }
 
 // Subject returns the words of a name, without any last one that gives a direction, and whether that is the way back.
 func (f File) Subject() (subject []string, endsInUndo bool) {
-	subject = words(strings.TrimSuffix(f.Name, path.Ext(f.Name)))
+	subject = strings.FieldsFunc(strings.ToLower(strings.TrimSuffix(f.Name, path.Ext(f.Name))), endsWord)
 	for len(subject) > 0 && slices.Contains([]string{"copy", "v", "old", "new"}, subject[len(subject)-1]) {
 		subject = subject[:len(subject)-1]
 	}

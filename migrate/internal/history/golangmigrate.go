@@ -39,7 +39,7 @@ func (golangMigrate) lockKeys(s engine.Server, t engine.Table) []int64 {
 func (golangMigrate) read(ctx context.Context, s engine.Session, t engine.Table) (History, error) {
 	h, rows := History{Ready: true}, 0
 	var version int64
-	err := engine.Each(ctx, s, "SELECT version, dirty FROM "+t.Quoted, nil, func() { rows++ }, &version, &h.Dirty)
+	err := s.Each(ctx, "SELECT version, dirty FROM "+t.Quoted, nil, func() { rows++ }, &version, &h.Dirty)
 	if rows > 1 {
 		return History{}, problem.Refused("", "%s has several rows, and golang-migrate keeps one", t).
 			Fix("keep only the row of the version that the schema has")

@@ -72,34 +72,24 @@ func (goose) checkLease(ctx context.Context, s engine.Session, t engine.Table) e
 	return engine.LockedBy("goose instance " + holder.String + ", in the table " + gooseLeaseTable)
 }
 
-func gooseStore(s engine.Session, t engine.Table) (database.Store, error) {
-	return database.NewStore(database.Dialect(s.Server().Dialect), t.Quoted)
-}
-
-func (goose) read(ctx context.Context, s engine.Session, t engine.Table) (History, error) {
-	store, err := gooseStore(s, t)
-	if err != nil {
-		return History{}, err
-	}
-	rows, err := store.ListMigrations(ctx, s)
-	if err != nil {
-		return History{}, err
-	}
-	h := History{Ready: len(rows) > 0}
-	// Rows come newest first. Early releases of goose noted a rollback with a further row.
-	seen := make(map[int64]bool, len(rows))
-	for _, row := range rows {
-		if !seen[row.Version] && row.IsApplied && row.Version > 0 {
-			h.Versions = append(h.Versions, row.Version)
+func (goose) read(ctx context.Context, s engine.Session, t engine.Table) (h History, err error) {
+	var version int64
+	var isApplied bool
+	err = s.Each(ctx, "SELECT version_id, is_applied FROM "+t.Quoted+" ORDER BY id", nil, func() {
+		h.Ready = true
+		if !isApplied { // early releases of goose noted a rollback with a further row
+			h.Versions = slices.DeleteFunc(h.Versions, func(applied int64) bool { return applied == version })
+		} else if version > 0 {
+			h.Versions = append(h.Versions, version)
 		}
-		seen[row.Version] = true
-	}
+	}, &version, &isApplied)
 	slices.Sort(h.Versions)
-	return h, nil
+	h.Versions = slices.Compact(h.Versions)
+	return h, err
 }
 
 func (f goose) initialize(ctx context.Context, s engine.Session, t engine.Table, exists bool) error {
-	store, err := gooseStore(s, t)
+	store, err := database.NewStore(database.Dialect(s.Server().Dialect), t.Quoted)
 	if err == nil && !exists {
 		err = store.CreateVersionTable(ctx, s)
 	}

@@ -74,7 +74,7 @@ func (s *Store) DropJournal(ctx context.Context) error {
 
 func (s *Store) readEntry(ctx context.Context) (entry *Entry, err error) {
 	var e Entry
-	err = engine.Each(ctx, s.session, "SELECT version, previous, step, state, checksum, evidence FROM "+s.Journal.Quoted, nil,
+	err = s.session.Each(ctx, "SELECT version, previous, step, state, checksum, evidence FROM "+s.Journal.Quoted, nil,
 		func() { entry = &e }, &e.Version, &e.Previous, &e.Step, &e.State, &e.Checksum, &e.Evidence)
 	return entry, err
 }

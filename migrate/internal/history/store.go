@@ -107,7 +107,7 @@ func (s *Store) Read(ctx context.Context) (seen Snapshot, err error) {
 		s.denied = s.denied || !hasRows
 	}
 	if hasRows {
-		seen.Rows, err = s.readChecksums(ctx)
+		seen.Rows, err = s.readChecksums(ctx, len(seen.History.Versions))
 	}
 	if engine.IsDenied(err) && s.Checksums != s.History { // MySQL does not even tell whether it exists
 		s.denied, err = true, nil
@@ -135,11 +135,11 @@ func (s *Store) Initialize(ctx context.Context, seen Snapshot) error {
 	return nil
 }
 
-// Record adds a file to the tool's history, whose newest version is given, and writes its row. That takes one message.
-func (s *Store) Record(ctx context.Context, seen Snapshot, file File, newest int64, row Row, took time.Duration) error {
+// Record returns the SQL that adds a file to the tool's history, whose newest version is given, and writes its row.
+func (s *Store) Record(seen Snapshot, file File, newest int64, row Row, took time.Duration) string {
 	text := s.format.record(s.session.Server(), s.History, file, newest)
 	if s.Checksums == s.History || s.Checksums.Name != "" && !s.denied {
 		text = strings.TrimPrefix(text+"; "+s.checksumRow(seen, file, row, took), "; ")
 	}
-	return s.session.Exec(ctx, text)
+	return text
 }

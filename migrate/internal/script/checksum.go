@@ -1,6 +1,7 @@
 package script
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
@@ -14,16 +15,16 @@ func Checksum(text string, syntax Syntax) string {
 	if err != nil {
 		sections = []section{{text: text}} // a file that is applied need not be one that could run
 	}
-	var all []string
+	all := make([]byte, 0, 1024)
 	for _, s := range sections {
 		all = appendCode(all, s.text, syntax.grammar())
 	}
-	return fullHash(strings.Join(all, "\x00"))
+	return fullHash(bytes.TrimSuffix(all, []byte{0}))
 }
 
-// appendCode appends the tokens that mean something, those in the body of a routine or a DO block too.
-func appendCode(all []string, text string, g grammar) []string {
-	var own []string
+// appendCode appends the tokens that mean something, those in the body of a routine or a DO block too, each with a NUL after it.
+func appendCode(all []byte, text string, g grammar) []byte {
+	own := make([]string, 0, 64)
 	for _, token := range scan(text, g) {
 		// A line of PostgreSQL's may start with an operator such as #>.
 		if token.kind != blankToken || token.text[0] == '#' && g == (postgres{}) {
@@ -40,19 +41,19 @@ func appendCode(all []string, text string, g grammar) []string {
 	for i, token := range own {
 		if token[0] == '$' && i > 0 && onlySQL && oneOf(own[i-1], "AS", "DO", "plpgsql") {
 			if body, isString := stringBody(token); isString {
-				all = append(appendCode(append(all, "$$"), body, g), "$$")
+				all = append(appendCode(append(all, "$$\x00"...), body, g), "$$\x00"...)
 				continue
 			}
 		}
-		all = append(all, token)
+		all = append(append(all, token...), 0)
 	}
 	return all
 }
 
 // TextChecksum stands for all of a file's text. The first two stored formats have it in place of Checksum.
-func TextChecksum(text string) string { return fullHash(strings.TrimRight(tidy(text), "\n")) }
+func TextChecksum(text string) string { return fullHash([]byte(strings.TrimRight(tidy(text), "\n"))) }
 
-func fullHash(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:])
+func fullHash(data []byte) string {
+	sum := sha256.Sum256(data)
+	return string(hex.AppendEncode(make([]byte, 0, 2*sha256.Size), sum[:]))
 }

@@ -14,7 +14,7 @@ type Directives struct{ Finish, Offline, Unused, Squashed bool }
 
 var (
 	directiveNames = []string{"finish", "offline", "unused", "squashed"}
-	directiveLine  = marker(`--[ \t]*slipway[ \t]*:[ \t]*(finish|offline|unused|squashed)[ \t]*$`)
+	directiveLine  = lazy.MustCompile(`(?im)^[ \t]*--[ \t]*slipway[ \t]*:[ \t]*(finish|offline|unused|squashed)[ \t]*$`)
 	wordPair       = lazy.MustCompile(`(\pL+)\s*:+\s*(\pL+)`)
 	letters        = lazy.MustCompile(`\pL+`)
 )

@@ -27,14 +27,15 @@ type section struct {
 	inTransaction bool
 }
 
+// marker matches one line.
 func marker(expression string) lazy.Regexp {
-	return lazy.MustCompile(`(?im)^[ \t]*` + expression)
+	return lazy.MustCompile(`(?im)\A[ \t]*` + expression)
 }
 
 var (
 	gooseUp            = marker(`--+[ \t]*\+goose[ \t]*up\b`)
 	gooseDown          = marker(`--+[ \t]*\+goose[ \t]*down\b`)
-	gooseNoTransaction = lazy.MustCompile(`(?im)^--+[ \t]*\+goose[ \t]*NO TRANSACTION[ \t]*$`)
+	gooseNoTransaction = lazy.MustCompile(`(?im)\A--+[ \t]*\+goose[ \t]*NO TRANSACTION[ \t]*$`)
 	dbmateUp           = marker(`--[ \t]*migrate:up\b.*`)
 	dbmateDown         = marker(`--[ \t]*migrate:down\b`)
 	liquibaseHeader    = marker(`--[ \t]*liquibase[ \t]+formatted[ \t]+sql`)
@@ -60,7 +61,7 @@ var tools = []struct {
 func WrittenFor(text string) string {
 	comments := commentLines(tidy(text))
 	for _, tool := range tools {
-		if tool.up != nil && tool.up.MatchString(comments) {
+		if has(tool.up, comments) {
 			return tool.name
 		}
 	}
@@ -76,6 +77,15 @@ func find(marker lazy.Regexp, text string) (start, end int, found bool) {
 		start += len(line)
 	}
 	return len(text), len(text), false
+}
+
+// has is false for a nil marker.
+func has(marker lazy.Regexp, text string) bool {
+	if marker == nil {
+		return false
+	}
+	_, _, found := find(marker, text)
+	return found
 }
 
 func isComment(line string) bool {
@@ -145,7 +155,7 @@ func gooseSections(text string) ([]section, error) {
 		return nil, invalidAt(lineAt(text, down+again), "-- +goose Up comes after -- +goose Down").Fix("give the file one up section, and put it first")
 	}
 	up := text[:down]
-	if gooseNoTransaction.MatchString(commentLines(text[down:])) {
+	if has(gooseNoTransaction, text[down:]) {
 		up += "-- +goose NO TRANSACTION\n" // it counts wherever it stands
 	}
 	return []section{{text: up, line: 1}}, nil

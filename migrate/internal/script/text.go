@@ -16,10 +16,11 @@ var restrictLine = lazy.MustCompile(`(?m)^\\(un)?restrict \w+[ \t]*$`)
 // Decode turns a file into text, without the marks that editors put at its ends.
 func Decode(data []byte) (string, error) {
 	// Without a BOM the bytes stay as they are: a dump may hold binary strings.
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return "", problem.Invalid("", "cannot be decoded: %w", err).Fix("save it as UTF-8")
 	}
+	text := string(data)
 	if strings.Contains(text, "\x00") {
 		return "", problem.Invalid("", "holds NUL bytes, so it is not SQL text").Fix("save it as UTF-8")
 	}

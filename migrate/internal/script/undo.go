@@ -75,7 +75,7 @@ func (s section) checkOnlyUp(syntax Syntax) error {
 
 func toolOfDownMarker(comment string) string {
 	for _, tool := range tools {
-		if tool.down != nil && tool.down.MatchString(comment) {
+		if has(tool.down, comment) {
 			return tool.name
 		}
 	}
