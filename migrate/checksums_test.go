@@ -40,6 +40,36 @@ func TestEditedFileIsRefused(t *testing.T) {
 	})
 }
 
+func TestFileThatIsEditedDuringAWaitIsRefused(t *testing.T) {
+	t.Parallel()
+	d := postgres(t)
+	r := newRunner(t, d.url, inFormat("goose", twoFiles))
+	r.succeeds(t)
+	const gooseKey = "4097083626"
+	release := d.hold(t, "SELECT pg_advisory_xact_lock("+gooseKey+")")
+	wait := r.start(t.Context())
+	r.says(t, "waiting")
+	inFormat("goose", map[int]string{5: "INSERT INTO users VALUES (6);"}).write(t, r.dir)
+	release()
+	same(t, problem.ExitCode(wait()), 3)
+	contains(t, r.output.String(), "has been edited")
+}
+
+func TestEditThatIsTakenBackWhileConnectingIsNotRefused(t *testing.T) {
+	t.Parallel()
+	d := postgres(t)
+	r := newRunner(t, d.url, inFormat("goose", twoFiles))
+	r.succeeds(t)
+	inFormat("goose", map[int]string{1: "SELECT 1;"}).write(t, r.dir)
+	r.connection.URL = testenv.SQLProxy(t, d.url, func(request []byte) testenv.Cut {
+		if strings.Contains(string(request), "is_applied") {
+			inFormat("goose", twoFiles).write(t, r.dir)
+		}
+		return testenv.NoCut
+	}, nil)
+	same(t, r.succeeds(t).Adopted, nil)
+}
+
 func TestEmptyFileThatIsFilledLaterIsRefused(t *testing.T) {
 	inEveryFormat(t, func(t *testing.T, _ db, r *runner, add func(map[int]string)) {
 		add(map[int]string{1: "-- to do"})

@@ -122,6 +122,38 @@ func TestMySQLConvergesFromACutAtEveryRequest(t *testing.T) {
 	})
 }
 
+// The record travels with the commit, and yet a run knows when it was stopped before that.
+func TestFileThatIsStoppedBeforeItsCommitIsNotInDoubt(t *testing.T) {
+	t.Parallel()
+	const deaf = `CREATE TABLE gate (); CREATE FUNCTION deaf() RETURNS int LANGUAGE plpgsql AS $$
+		BEGIN LOCK TABLE gate; RETURN 2; EXCEPTION WHEN query_canceled THEN RETURN 2; END $$`
+	for name, locked := range map[string]string{"at its record": "goose_db_version", "in a statement that goes on": "gate"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			d := postgres(t)
+			r := newRunner(t, d.url, files{"1_a.sql": up + "CREATE TABLE log (n int);"})
+			r.options.LockTimeout = testenv.Patience
+			r.succeeds(t)
+			d.exec(t, deaf)
+			files{"2_b.sql": up + "INSERT INTO log VALUES (deaf());"}.write(t, r.dir)
+			release := d.hold(t, "LOCK TABLE "+locked+" IN SHARE MODE")
+			ctx, cancel := context.WithCancel(t.Context())
+			results := make(chan migrate.Result)
+			go func() {
+				result, _ := r.migrate(ctx)
+				results <- result
+			}()
+			d.await(t, lockWaits, "1")
+			cancel()
+			result := <-results
+			release()
+			same(t, result.Partial, "")
+			same(t, result.Files, nil)
+			d.expect(t, "SELECT count(*) FROM log", "0")
+		})
+	}
+}
+
 // cutAt returns a URL on which the first request that holds the text is cut.
 func cutAt(t *testing.T, url, text string, cut testenv.Cut, onCut func()) string {
 	t.Helper()

@@ -13,15 +13,17 @@ import (
 	"github.com/slipway-k8s/slipway/migrate"
 )
 
-// countingFS counts the files that are read.
+// countingFS counts the files that are opened.
 type countingFS struct {
 	fs.StatFS
 	reads *atomic.Int64
 }
 
-func (c countingFS) ReadFile(name string) ([]byte, error) {
-	c.reads.Add(1)
-	return fs.ReadFile(c.StatFS, name)
+func (c countingFS) Open(name string) (fs.File, error) {
+	if name != "." {
+		c.reads.Add(1)
+	}
+	return c.StatFS.Open(name)
 }
 
 func TestTooManyBytesAreRefusedUnread(t *testing.T) {

@@ -254,7 +254,7 @@ func (p *postgres) ExecLast(ctx context.Context, text string) error {
 		return p.Exec(ctx, text) // there the history is read again before the commit
 	}
 	p.last = text + "; "
-	return nil
+	return ctx.Err() // now it is still sure that nothing is committed
 }
 
 // The server skips the rest of a message after an error, and says that the transaction has failed.

@@ -182,6 +182,28 @@ func TestWhatCountsAsAnEdit(t *testing.T) {
 	}
 }
 
+// A database holds these values, so a change to one would have every run refused.
+func TestChecksumIsAsStored(t *testing.T) {
+	for _, c := range []struct {
+		syntax     Syntax
+		text, want string
+	}{
+		{
+			Syntax{Format: Goose, Dialect: Postgres}, "-- +goose Up\nDO $$ BEGIN PERFORM 'a  b'; END $$;\nSELECT 1;\n-- +goose Down\nSELECT 2;",
+			"d18897fdb333e26ef6f1f0c88f2f529284d826dc555528fb830079cc223c6629",
+		},
+		{
+			Syntax{Format: Dbmate, Dialect: MySQL}, "-- migrate:up\nSELECT `a`;\n-- migrate:down\n-- migrate:up\nSELECT 2;\n-- migrate:down",
+			"059054cdb9e10da53a0e9466c638148125932aab90518c2512a18ea54cd79f70",
+		},
+		{Syntax{Format: Plain, Dialect: Postgres}, "-- nothing", "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"},
+	} {
+		if got := Checksum(c.text, c.syntax); got != c.want {
+			t.Errorf("%q: got %s", c.text, got)
+		}
+	}
+}
+
 func TestDecode(t *testing.T) {
 	for data, want := range map[string]string{
 		"\xff\xfea\x00\xe9\x00\r\x00\n\x00": "aé\r\n",
