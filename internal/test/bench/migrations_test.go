@@ -41,7 +41,7 @@ func BenchmarkMigrations(b *testing.B) {
 			check(b, err)
 		}
 	}
-	Alternate(7,
+	Alternate(21,
 		fresh(&first.Ours, func(url string) []string {
 			b.Setenv("DATABASE_URL", url)
 			ours = slipway(b, admin, databaseConfig(dir, "{env: DATABASE_URL}"))
@@ -51,7 +51,7 @@ func BenchmarkMigrations(b *testing.B) {
 			theirs = []string{goose, dir, url}
 			return theirs
 		}))
-	Alternate(101,
+	Alternate(301,
 		func() { repeat.Ours = append(repeat.Ours, measure(b, ours...).time) },
 		func() { repeat.Theirs = append(repeat.Theirs, measure(b, theirs...).time) })
 	first.Report(b, "first")
