@@ -97,8 +97,7 @@ func (d directory) tooMany() error {
 }
 
 // checkSize refuses files that are too large, alone or together, without reading them.
-func (d directory) checkSize(files []history.File) error {
-	var total int64
+func (d directory) checkSize(files []history.File) (total int64, err error) {
 	var errs []error
 	for _, file := range files {
 		if file.HasSQL() {
@@ -107,9 +106,9 @@ func (d directory) checkSize(files []history.File) error {
 		}
 	}
 	if total > maxSetSize {
-		return problem.Invalid(d.name(), "the migrations to read are over the limit of %d MiB", maxSetSize>>20).Fix("load bulk data with a task")
+		return 0, problem.Invalid(d.name(), "the migrations to read are over the limit of %d MiB", maxSetSize>>20).Fix("load bulk data with a task")
 	}
-	return errors.Join(errs...)
+	return total, errors.Join(errs...)
 }
 
 func sizeOf(info fs.FileInfo, err error) (int64, error) {

@@ -1,9 +1,11 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/migrate/internal/history"
@@ -36,35 +38,12 @@ func (x *executor) syntax() script.Syntax {
 
 // outlinePending parses and checks all pending files, and reports every one that is wrong.
 func (x *executor) outlinePending(ctx context.Context, a agenda) error {
-	isPartial := func(file history.File) bool { return a.partial != nil && a.partial.Version == file.Version }
 	unread := slices.DeleteFunc(slices.Clone(a.pending), func(file history.File) bool {
 		_, known := x.outlines[file.Version]
-		return known && !isPartial(file)
+		return known && !isBegun(file, a.partial)
 	})
-	if err := x.source.checkSize(unread); err != nil {
+	if err := x.outlineAll(ctx, unread, a.partial); err != nil {
 		return err
-	}
-	var errs []error
-	for _, file := range unread {
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		s, checksum, next, err := x.load(file, a.partial)
-		if err != nil {
-			errs = append(errs, x.withObject(err))
-			continue
-		}
-		o := outline{File: file, checksum: checksum, Directives: s.Directives, effects: s.Effects, steps: len(s.Steps), resumesAt: s.DescribeStep(next)}
-		if x.session.Server().Dialect == script.Postgres {
-			o.unpoolable = checkPooled(s)
-		}
-		if x.kept+s.Size <= keepBytes && !isPartial(file) {
-			o.script, x.kept = s, x.kept+s.Size
-		}
-		x.outlines[file.Version] = o
-	}
-	if len(errs) > 0 {
-		return errors.Join(errs...)
 	}
 	server := x.session.Server()
 	for _, file := range a.pending {
@@ -87,11 +66,69 @@ func (x *executor) outlinePending(ctx context.Context, a agenda) error {
 	return nil
 }
 
+func isBegun(file history.File, partial *history.Entry) bool {
+	return partial != nil && partial.Version == file.Version
+}
+
+// outlineAll takes two files at a time if all of them are to stay in memory anyway.
+func (x *executor) outlineAll(ctx context.Context, files []history.File, partial *history.Entry) error {
+	size, err := x.source.checkSize(files)
+	if err != nil {
+		return err
+	}
+	var parsing sync.WaitGroup
+	var keeping sync.Mutex
+	errs, parsers := make([]error, len(files)), 1
+	if size <= keepBytes {
+		parsers = 2
+	}
+	for first := range min(parsers, len(files)) {
+		parsing.Go(func() {
+			for i := first; i < len(files) && ctx.Err() == nil; i += parsers {
+				var o outline
+				if o, errs[i] = x.outline(files[i], partial); errs[i] == nil {
+					keeping.Lock()
+					x.keep(o)
+					keeping.Unlock()
+				}
+			}
+		})
+	}
+	parsing.Wait()
+	return cmp.Or(ctx.Err(), errors.Join(errs...))
+}
+
+func (x *executor) outline(file history.File, partial *history.Entry) (outline, error) {
+	s, checksum, next, err := x.load(file, partial)
+	if err != nil {
+		return outline{}, x.withObject(err)
+	}
+	o := outline{File: file, checksum: checksum, Directives: s.Directives, effects: s.Effects, steps: len(s.Steps)}
+	if x.target.Dialect == script.Postgres {
+		o.unpoolable = checkPooled(s)
+	}
+	if isBegun(file, partial) {
+		o.resumesAt = s.DescribeStep(next)
+	} else {
+		o.script = s
+	}
+	return o, nil
+}
+
+func (x *executor) keep(o outline) {
+	if o.script != nil && x.kept+o.script.Size <= keepBytes {
+		x.kept += o.script.Size
+	} else {
+		o.script = nil
+	}
+	x.outlines[o.Version] = o
+}
+
 // load parses a file, and returns the step to start at. That is the first, unless the journal's entry is for this file.
 func (x *executor) load(file history.File, partial *history.Entry) (s *script.Script, checksum string, next int, err error) {
 	syntax := x.syntax()
 	s, checksum, err = x.source.parse(file, syntax, x.Report)
-	if err != nil || partial == nil || partial.Version != file.Version {
+	if err != nil || !isBegun(file, partial) {
 		return s, checksum, 0, err
 	}
 	if !partial.Matches(s) {

@@ -122,7 +122,7 @@ func (s *Source) FinishFiles() (names []string, err error) {
 func (s *Source) Check(engine string, report Reporter) error {
 	report = orSilent(report)
 	s.warn(report)
-	if err := s.checkSize(s.files); err != nil {
+	if _, err := s.checkSize(s.files); err != nil {
 		return err
 	}
 	check := func(file history.File, dialect script.Dialect) error {
