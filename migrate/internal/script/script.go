@@ -91,6 +91,11 @@ func Parse(name, text string, syntax Syntax) (*Script, error) {
 	} else {
 		text = tidy(text)
 	}
+	if syntax.Format == Goose {
+		if err := otherTool(Goose, text); err != nil {
+			return nil, err
+		}
+	}
 	sections, err := upSections(syntax.Format, text)
 	if err != nil {
 		return nil, err

@@ -147,9 +147,6 @@ func otherTool(format Format, text string) error {
 
 // gooseSections cuts the down section off, as goose's command does not mind what is in it.
 func gooseSections(text string) ([]section, error) {
-	if err := otherTool(Goose, text); err != nil {
-		return nil, err
-	}
 	down, _, _ := find(gooseDown, text)
 	if again, _, found := find(gooseUp, text[down:]); found {
 		return nil, invalidAt(lineAt(text, down+again), "-- +goose Up comes after -- +goose Down").Fix("give the file one up section, and put it first")
