@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/slipway-k8s/slipway/internal/problem"
 	"github.com/slipway-k8s/slipway/migrate/internal/history"
 	"github.com/slipway-k8s/slipway/migrate/internal/script"
@@ -76,25 +78,24 @@ func (x *executor) outlineAll(ctx context.Context, files []history.File, partial
 	if err != nil {
 		return err
 	}
-	var parsing sync.WaitGroup
-	var keeping sync.Mutex
-	errs, parsers := make([]error, len(files)), 1
-	if size <= keepBytes {
-		parsers = 2
+	var parsing errgroup.Group
+	if parsing.SetLimit(1); size <= keepBytes {
+		parsing.SetLimit(2)
 	}
-	for first := range min(parsers, len(files)) {
-		parsing.Go(func() {
-			for i := first; i < len(files) && ctx.Err() == nil; i += parsers {
-				var o outline
-				if o, errs[i] = x.outline(files[i], partial); errs[i] == nil {
-					keeping.Lock()
-					x.keep(o)
-					keeping.Unlock()
-				}
+	var keeping sync.Mutex
+	errs := make([]error, len(files))
+	for i := 0; i < len(files) && ctx.Err() == nil; i++ {
+		parsing.Go(func() error {
+			o, err := x.outline(files[i], partial)
+			keeping.Lock()
+			defer keeping.Unlock()
+			if errs[i] = err; err == nil {
+				x.keep(o)
 			}
+			return nil
 		})
 	}
-	parsing.Wait()
+	_ = parsing.Wait() // errs has every error, in the files' order
 	return cmp.Or(ctx.Err(), errors.Join(errs...))
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/lazy"
 	"github.com/slipway-k8s/slipway/migrate/internal/engine"
 	"github.com/slipway-k8s/slipway/migrate/internal/script"
 )
@@ -79,6 +80,9 @@ func (s *Store) Adopt(ctx context.Context, seen Snapshot, file File, checksum st
 	return s.session.Exec(ctx, s.checksumRow(seen, file, Row{Checksum: checksum, Origin: Adopted}, 0))
 }
 
+// needsNoEscape matches text that means the same in a literal, whatever the session has set.
+var needsNoEscape = lazy.MustCompile(`^[\w.-]+$`)
+
 // checksumRow returns the SQL that writes a file's row. There is one already if the tool has migrated down since.
 func (s *Store) checksumRow(seen Snapshot, file File, row Row, took time.Duration) string {
 	// In hex, the name is safe from whatever the file has set, such as the session's encoding. Most names need no such care.
@@ -86,7 +90,7 @@ func (s *Store) checksumRow(seen Snapshot, file File, row Row, took time.Duratio
 	name, now := "pg_catalog.convert_from(pg_catalog.decode('"+hexName+"', 'hex'), 'UTF8')", "pg_catalog.clock_timestamp()"
 	if s.session.Server().Dialect == script.MySQL {
 		name, now = "_utf8mb4 X'"+hexName+"'", "UTC_TIMESTAMP()"
-	} else if bareName.MatchString(file.Name) {
+	} else if needsNoEscape.MatchString(file.Name) {
 		name = "'" + file.Name + "'"
 	}
 	duration := "NULL"
