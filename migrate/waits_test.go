@@ -147,6 +147,13 @@ func TestCancelledMySQLDDLIsKilledOnlyIfItCanBeChecked(t *testing.T) {
 			d.awaitStatement(t, "ALTER", "1")
 			cancel()
 			contains(t, wait().Error(), "is still running")
+			if running == "1" && d.server == "mariadb" {
+				// Within a second it gives up a statement that still queues for a client that has gone.
+				d.awaitStatement(t, "ALTER", "0")
+				release()
+				r.exits(t, 3, "was cut short", "cannot be known")
+				continue
+			}
 			d.awaitStatement(t, "ALTER", running)
 			release()
 			r.succeeds(t)
