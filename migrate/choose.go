@@ -60,6 +60,7 @@ func (x *executor) ask(ctx context.Context, w work, tables tablesFunc) (err erro
 		a.pending = a.pending[:n]
 		return source.digest(a, rows)
 	}
+	x.note(nil) // what held this call up so far has passed, and Choose has waits of its own
 	return x.whileIdle(ctx, func(ctx context.Context) error {
 		n, err := x.Choose(ctx, pending)
 		if err != nil && !errors.As(err, new(*Problem)) && !isSignal(err) {

@@ -64,8 +64,26 @@ func TestChooseHoldsTheLockAndMayRefuse(t *testing.T) {
 	if _, err := r.migrate(t.Context()); !errors.Is(err, refusal) {
 		t.Errorf("got %v", err)
 	}
-	same(t, r.output.String(), "error: database/main: not now\n")
+	_, failure, _ := strings.Cut(r.output.String(), "error: ") // a busy machine may have had it wait first
+	same(t, failure, "database/main: not now\n")
 	d.expectTables(t, "")
+}
+
+func TestWaitInChooseIsNotBlamedOnWhatHasPassed(t *testing.T) {
+	t.Parallel()
+	w := newWire(t, postgres(t).url)
+	w.refuses.Store(true)
+	r := newRunner(t, w.url, gooseSet())
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	r.choose = func(ctx context.Context, _ migrate.Pending) (int, error) {
+		cancel()
+		return 0, fmt.Errorf("the old pods still run: %w", ctx.Err())
+	}
+	wait := r.start(ctx)
+	r.says(t, "cannot connect")
+	w.refuses.Store(false)
+	contains(t, wait().Error(), "the old pods still run")
 }
 
 // A small file runs as it was checked. A large one is read again, and then checked again.

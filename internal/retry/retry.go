@@ -37,7 +37,7 @@ func Until(ctx context.Context, progress Progress, try func() error) error {
 }
 
 // Watch is Until for an attempt that blocks. It calls note with a pending
-// problem whenever it learns what it is blocked on.
+// problem whenever it learns what it is blocked on, and with nil once that has passed.
 func Watch(ctx context.Context, progress Progress, try func(note func(error)) error) error {
 	w := startWait(progress)
 	defer w.stop()
