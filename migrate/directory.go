@@ -1,7 +1,6 @@
 package migrate
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -141,11 +140,11 @@ func (d directory) decode(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	data := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
-	if _, err := data.ReadFrom(opened); err != nil {
+	data := make([]byte, size)
+	if _, err := io.ReadFull(opened, data); err != nil {
 		return "", cannotRead(err)
 	}
-	return script.Decode(data.Bytes())
+	return script.Decode(data)
 }
 
 func cannotRead(err error) *Problem {

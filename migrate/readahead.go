@@ -7,7 +7,7 @@ import (
 	"github.com/slipway-k8s/slipway/migrate/internal/script"
 )
 
-// readAhead takes the checksums of a directory's small files, oldest first, while the server is still being reached.
+// readAhead takes the checksums of a source's files, oldest first, while the server is still being reached.
 // It has no errors: a file that it cannot vouch for is read in its turn.
 type readAhead struct {
 	reading   sync.WaitGroup
@@ -18,11 +18,11 @@ type readAhead struct {
 func (r *readAhead) start(s *Source, syntax script.Syntax) {
 	r.checksums = make(map[int64]string, len(s.files))
 	r.reading.Go(func() {
-		for file, data := range smallFiles(s.dir, s.files) {
+		for _, file := range s.files {
 			if r.stopped.Load() {
 				return
 			}
-			if text, err := script.Decode(data); data != nil && err == nil && file.HasSQL() {
+			if text, err := s.read(file); err == nil {
 				r.checksums[file.Version] = script.Checksum(text, syntax)
 			}
 		}
