@@ -125,20 +125,22 @@ func sizeOf(info fs.FileInfo, err error) (int64, error) {
 // read returns a file's decoded text.
 func (d directory) read(file history.File) (text string, err error) {
 	if file.HasSQL() {
-		text, err = d.decode(file.Name)
+		text, err = d.decode(file.Name, maxFileSize)
 	}
 	return text, d.about(file, err)
 }
 
-func (d directory) decode(name string) (string, error) {
+var errLarger = errors.New("is larger than was asked for")
+
+func (d directory) decode(name string, limit int64) (string, error) {
 	opened, err := d.fsys.Open(name)
 	if err != nil {
 		return "", cannotRead(err)
 	}
 	defer opened.Close()
 	size, err := sizeOf(opened.Stat())
-	if err != nil {
-		return "", err
+	if err != nil || size > limit {
+		return "", cmp.Or(err, errLarger)
 	}
 	data := make([]byte, size)
 	if _, err := io.ReadFull(opened, data); err != nil {

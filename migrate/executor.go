@@ -44,7 +44,7 @@ func newExecutor(d Database, source *Source) *executor {
 		link: newLink(d, source.options.LockTimeout), source: source,
 		outlines: map[int64]outline{}, checksums: map[int64]string{}, committed: map[int64]bool{},
 	}
-	if !source.options.NoChecksums {
+	if source.dir != "" && !source.options.NoChecksums {
 		x.meanwhile = func() func() {
 			x.ahead.start(source, x.syntax())
 			return func() { x.ahead.stop() }

@@ -7,7 +7,10 @@ import (
 	"github.com/slipway-k8s/slipway/migrate/internal/script"
 )
 
-// readAhead takes the checksums of a source's files, oldest first, while the server is still being reached.
+// smallFile bounds what is read ahead, and so the time and memory that are lost on a file that turns out to be pending.
+const smallFile = 32 << 10
+
+// readAhead takes the checksums of a directory's small files, oldest first, while the server is still being reached.
 // It has no errors: a file that it cannot vouch for is read in its turn.
 type readAhead struct {
 	reading   sync.WaitGroup
@@ -22,7 +25,7 @@ func (r *readAhead) start(s *Source, syntax script.Syntax) {
 			if r.stopped.Load() {
 				return
 			}
-			if text, err := s.read(file); err == nil {
+			if text, err := s.decode(file.Name, smallFile); err == nil && file.HasSQL() {
 				r.checksums[file.Version] = script.Checksum(text, syntax)
 			}
 		}
