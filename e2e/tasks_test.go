@@ -196,8 +196,8 @@ func TestChildThatCannotStartIsExplained(t *testing.T) {
 func TestRunsShareOneChild(t *testing.T) {
 	app := cluster.NewApp(t)
 	app.Apply(shell)
-	// A child prints its pod's name and ends when the test lets it.
-	const argv = `[sh, -c, 'mkfifo /dev/shm/go; echo in $HOSTNAME; read _ </dev/shm/go']`
+	// A child prints its pod's name and ends when the test lets it. It outlasts that exec, which its end would kill.
+	const argv = `[sh, -c, 'mkfifo /dev/shm/go; echo in $HOSTNAME; read pid </dev/shm/go; while [ -d /proc/$pid ]; do sleep 0.1; done']`
 	running := func(run nodeRun) string {
 		run.await("task/t run | in ")
 		_, name, _ := strings.Cut(run.Output(), "| in ")
@@ -211,7 +211,7 @@ func TestRunsShareOneChild(t *testing.T) {
 	if other := running(joined); other != pod {
 		t.Fatalf("the second run is in %s, the first in %s", other, pod)
 	}
-	app.Kubectl("exec", pod, "--", "sh", "-c", "echo >/dev/shm/go")
+	app.Kubectl("exec", pod, "--", "sh", "-c", "echo $$ >/dev/shm/go")
 	joined.expectExit(0, "ran")
 
 	// A deleted Job frees the name while its pod still runs.
@@ -221,7 +221,7 @@ func TestRunsShareOneChild(t *testing.T) {
 	app.Kubectl("delete", "job/shell-slipway-task-t", "--cascade=orphan")
 	next := startTask(t, app, "[echo, next]")
 	next.await("Pod/" + pod + " of an earlier child Job has not ended")
-	app.Kubectl("exec", pod, "--", "sh", "-c", "echo >/dev/shm/go")
+	app.Kubectl("exec", pod, "--", "sh", "-c", "echo $$ >/dev/shm/go")
 	next.expectExit(0, "task/t run | next")
 }
 
