@@ -35,10 +35,10 @@ test: ## Run the unit and integration tests
 	@hack/tools.sh test
 	$(TEST) ./...
 
-# The detector needs cgo. SLIPWAY_RACE builds the slipway that the tests run with it too.
+# The detector needs cgo, and multiplies memory. SLIPWAY_RACE builds the slipway that the tests run with it too.
 race: ## Run the concurrent packages' tests under the race detector
 	@hack/tools.sh test
-	CGO_ENABLED=1 SLIPWAY_RACE=1 $(TEST) -race -timeout=20m ./bootstrap/... ./internal/kube ./internal/report ./internal/retry
+	CGO_ENABLED=1 SLIPWAY_RACE=1 $(TEST) -race -timeout=20m -skip=TestMemoryFollows ./bootstrap/... ./migrate ./internal/kube ./internal/report ./internal/retry
 
 test-old: ## The same, on the oldest tested Kubernetes
 	@hack/tools.sh test old
