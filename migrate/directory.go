@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -142,11 +143,11 @@ func (d directory) decode(name string, limit int64) (string, error) {
 	if err != nil || size > limit {
 		return "", cmp.Or(err, errLarger)
 	}
-	data := make([]byte, size)
-	if _, err := io.ReadFull(opened, data); err != nil {
+	data := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	if _, err := data.ReadFrom(opened); err != nil {
 		return "", cannotRead(err)
 	}
-	return script.Decode(data)
+	return script.Decode(data.Bytes())
 }
 
 func cannotRead(err error) *Problem {

@@ -45,3 +45,39 @@ func TestTooManyBytesAreRefusedUnread(t *testing.T) {
 	}
 	same(t, fsys.reads.Load(), 0)
 }
+
+// staleFS gives each file the size of another, as a mount that caches attributes may.
+type staleFS struct {
+	fs.FS
+	info fs.FileInfo
+}
+
+type staleFile struct {
+	fs.File
+	info fs.FileInfo
+}
+
+func (s staleFS) Open(name string) (fs.File, error) {
+	file, err := s.FS.Open(name)
+	if err != nil || name == "." {
+		return file, err
+	}
+	return staleFile{file, s.info}, nil
+}
+
+func (s staleFile) Stat() (fs.FileInfo, error) { return s.info, nil }
+
+func TestFileIsReadToItsEndWhateverItsSizeSays(t *testing.T) {
+	t.Parallel()
+	d := postgres(t)
+	const first = "CREATE TABLE a (n int);"
+	r := newRunner(t, d.url, files{"1_a.up.sql": first + "CREATE TABLE b (n int);", "notes.txt": first})
+	info, err := os.Stat(filepath.Join(r.dir, "notes.txt"))
+	must(t, err)
+	source, err := migrate.OpenFS(staleFS{os.DirFS(r.dir), info}, migrate.Options{})
+	must(t, err)
+	database, _ := r.database()
+	_, err = database.Migrate(t.Context(), source)
+	must(t, err)
+	d.expectTables(t, "a b schema_migrations")
+}
