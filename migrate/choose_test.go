@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -64,8 +65,8 @@ func TestChooseHoldsTheLockAndMayRefuse(t *testing.T) {
 	if _, err := r.migrate(t.Context()); !errors.Is(err, refusal) {
 		t.Errorf("got %v", err)
 	}
-	_, failure, _ := strings.Cut(r.output.String(), "error: ") // a busy machine may have had it wait first
-	same(t, failure, "database/main: not now\n")
+	waits := regexp.MustCompile(`(?m)^waiting: .*\n`) // as on a busy machine
+	same(t, waits.ReplaceAllString(r.output.String(), ""), "error: database/main: not now\n")
 	d.expectTables(t, "")
 }
 
